@@ -1,0 +1,1 @@
+//! Safe MCP tools over Rebase and PocketBase backends.
