@@ -1,0 +1,50 @@
+//! Watching and ending processes that a test started, by their id.
+
+use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
+
+use crate::wait_until;
+
+pub use sysinfo::Signal;
+
+fn inspect<T>(pid: u32, look: impl FnOnce(&Process) -> T) -> Option<T> {
+    let pid = Pid::from_u32(pid);
+    let mut system = System::new().unwrap();
+    system.refresh_processes_specifics(
+        ProcessesToUpdate::Some(&[pid]),
+        true,
+        ProcessRefreshKind::nothing(),
+    );
+    system.process(pid).map(look)
+}
+
+/// Whether the process still runs. One that has ended but has not been reaped does not.
+pub fn is_alive(pid: u32) -> bool {
+    inspect(pid, |process| {
+        !matches!(
+            process.status(),
+            ProcessStatus::Zombie | ProcessStatus::Dead
+        )
+    })
+    .unwrap_or(false)
+}
+
+/// Sends a signal. A process that has already gone is not an error.
+pub fn signal(pid: u32, signal: Signal) {
+    inspect(pid, |process| {
+        process
+            .kill_with(signal)
+            .expect("this platform has no such signal")
+    });
+}
+
+/// Ends the process with no chance to clean up, as `kill -9` does, and waits until it has gone.
+#[track_caller]
+pub fn kill(pid: u32) {
+    signal(pid, Signal::Kill);
+    wait_for_exit(pid);
+}
+
+#[track_caller]
+pub fn wait_for_exit(pid: u32) {
+    wait_until(&format!("process {pid} to exit"), || !is_alive(pid));
+}

@@ -1,0 +1,3 @@
+//! Every test that drives the real binaries, in one executable so that it is linked once.
+
+mod harness;
