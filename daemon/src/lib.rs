@@ -1,1 +1,16 @@
-//! Safe MCP tools over Rebase and PocketBase backends.
+//! Safe MCP tools over Rebase and PocketBase backends. `docs/architecture.md` is the map.
+
+pub mod backend;
+pub mod environment;
+mod platform;
+pub mod results;
+pub mod session;
+pub mod tools;
+
+/// Runs blocking work off the runtime's one thread.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await {
+        Ok(value) => value,
+        Err(error) => std::panic::resume_unwind(Box::new(error)),
+    }
+}

@@ -1,0 +1,123 @@
+//! One REST request, apart from its host and credential, and the escaping that keeps it on its route.
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use reqwest::Method;
+use reqwest::header::HeaderMap;
+use serde_json::Value;
+use url::Url;
+
+use super::BaseUrl;
+use crate::results::{Failure, quoted};
+
+/// What JavaScript's `encodeURIComponent` escapes.
+const COMPONENT: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'_')
+    .remove(b'.')
+    .remove(b'!')
+    .remove(b'~')
+    .remove(b'*')
+    .remove(b'\'')
+    .remove(b'(')
+    .remove(b')');
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub method: Method,
+    /// Already escaped, and below the base URL. Only a function's path brings a query of its own.
+    pub path: String,
+    pub query: Vec<(String, String)>,
+    pub headers: HeaderMap,
+    pub payload: Payload,
+}
+
+#[derive(Clone, Debug)]
+pub enum Payload {
+    Empty,
+    Json(Value),
+}
+
+impl Request {
+    pub fn new(method: Method, path: impl Into<String>) -> Self {
+        Self {
+            method,
+            path: path.into(),
+            query: Vec::new(),
+            headers: HeaderMap::new(),
+            payload: Payload::Empty,
+        }
+    }
+
+    pub fn get(path: impl Into<String>) -> Self {
+        Self::new(Method::GET, path)
+    }
+
+    pub fn post(path: impl Into<String>) -> Self {
+        Self::new(Method::POST, path)
+    }
+
+    pub fn query(mut self, key: impl Into<String>, value: impl ToString) -> Self {
+        self.query.push((key.into(), value.to_string()));
+        self
+    }
+
+    pub fn json(self, body: Value) -> Self {
+        Self {
+            payload: Payload::Json(body),
+            ..self
+        }
+    }
+
+    /// The whole URL. Every request passes here, so no path can climb out of its route.
+    pub fn url(&self, base: &BaseUrl) -> Result<Url, Failure> {
+        self.check_path()?;
+        let mut text = format!("{base}{}", self.path);
+        let mut separator = if self.path.contains('?') { '&' } else { '?' };
+        for (key, value) in &self.query {
+            text.push(std::mem::replace(&mut separator, '&'));
+            text.extend(utf8_percent_encode(key, COMPONENT));
+            text.push('=');
+            text.extend(utf8_percent_encode(value, COMPONENT));
+        }
+        if text.len() > usize::from(u16::MAX) / 2 {
+            return Err(Failure::new(
+                "The request's URL is over the limit of 32 KiB.",
+            ));
+        }
+        Url::parse(&text).map_err(|error| Failure::new(format!("The URL is not valid: {error}.")))
+    }
+
+    /// Refuses dot segments, also those that appear only once a proxy has decoded the path.
+    pub fn check_path(&self) -> Result<(), Failure> {
+        let route = self.path.split(['?', '#']).next().unwrap_or_default();
+        let decoded = percent_decode_str(route).decode_utf8_lossy();
+        let climbs = decoded
+            .split(['/', '\\'])
+            .any(|part| matches!(part, "." | ".."));
+        // A URL parser drops tabs, newlines and a final space, which could join dots together.
+        let hides = self.path.contains(char::is_control) || self.path.ends_with(' ');
+        if climbs || hides || !route.starts_with('/') {
+            let path = quoted(&self.path);
+            return Err(Failure::new(format!(
+                "The path {path} would reach another route: it must start with \"/\" and have no \
+                 \".\" or \"..\" segment and no control character."
+            )));
+        }
+        Ok(())
+    }
+}
+
+/// `text` as one component of a URL.
+pub fn escape(text: &str) -> String {
+    utf8_percent_encode(text, COMPONENT).collect()
+}
+
+/// The argument `name` as exactly one path segment.
+pub fn segment(name: &str, value: &str) -> Result<String, Failure> {
+    if matches!(value, "" | "." | "..") {
+        return Err(Failure::new(format!(
+            "Argument \"{name}\" cannot be empty, \".\" or \"..\": that would reach another route."
+        )));
+    }
+    Ok(escape(value))
+}

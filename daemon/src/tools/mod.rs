@@ -1,0 +1,26 @@
+//! The tools: how one is declared, the road that every call takes, and the built-in catalogue.
+
+mod argument;
+mod arguments;
+mod dispatch;
+mod endpoint;
+pub mod pocketbase;
+pub mod rebase;
+mod tool;
+
+use std::sync::{Arc, LazyLock};
+
+pub use argument::{Argument, Shape, optional, required, whole_without_fraction};
+pub use arguments::{Arguments, plain_text};
+pub use dispatch::{Call, Caller, Destination, Progress, dispatch};
+pub use endpoint::Endpoint;
+pub use tool::{Action, Answer, Build, Dialect, Effect, Schema, Target, Text, Tool, group};
+
+/// Every built-in tool, in the order that clients see.
+pub fn builtin() -> &'static [Arc<Tool>] {
+    static TOOLS: LazyLock<Vec<Arc<Tool>>> = LazyLock::new(|| {
+        let families = [rebase::tools(), pocketbase::tools()];
+        families.into_iter().flatten().map(Arc::new).collect()
+    });
+    &TOOLS
+}

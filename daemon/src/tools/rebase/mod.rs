@@ -1,0 +1,27 @@
+//! The tools over a Rebase project, with the names and arguments of `@rebasepro/mcp`.
+
+pub mod collections;
+mod cron;
+pub mod documents;
+mod filter;
+mod functions;
+mod schema_plan;
+mod storage;
+mod users;
+
+use super::{Tool, group};
+
+pub fn tools() -> Vec<Tool> {
+    let groups = [
+        group("schema_planning", [schema_plan::tool()]),
+        group(
+            "documents",
+            collections::tools().into_iter().chain(documents::tools()),
+        ),
+        group("users_roles", users::tools()),
+        group("storage", storage::tools()),
+        group("cron", cron::tools()),
+        group("functions", [functions::tool()]),
+    ];
+    groups.into_iter().flatten().collect()
+}
