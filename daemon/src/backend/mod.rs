@@ -4,6 +4,7 @@ mod address;
 mod client;
 mod reply;
 mod request;
+pub mod sign_in;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -59,6 +60,8 @@ pub struct Backend {
     pub client: reqwest::Client,
     /// For each request, from connecting to the last byte of the reply.
     pub deadline: Duration,
+    /// The address of the person for whom the gateway is calling.
+    pub forwarded_for: Option<std::net::IpAddr>,
 }
 
 impl Backend {
@@ -105,6 +108,9 @@ impl Backend {
                 .map_err(|_| Failure::new("The token holds characters that a header cannot."))?;
             bearer.set_sensitive(true);
             prepared.headers_mut().insert(AUTHORIZATION, bearer);
+        }
+        if let Some(Ok(address)) = self.forwarded_for.map(|ip| ip.to_string().try_into()) {
+            prepared.headers_mut().insert("x-forwarded-for", address);
         }
         match request.payload {
             Payload::Empty => {}
