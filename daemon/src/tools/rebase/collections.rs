@@ -139,6 +139,9 @@ struct Document<'a> {
 
 /// Reads a list of tables, a contract or an OpenAPI document.
 pub fn read(body: &[u8]) -> Option<Vec<Collection>> {
+    if let Ok(tables) = serde_json::from_slice::<Vec<_>>(body) {
+        return Some(tables.into_iter().filter_map(from_declaration).collect());
+    }
     let mut document: Document = serde_json::from_slice(body).ok()?;
     if let Some(declared) = document.collections.take() {
         return Some(declared.into_iter().filter_map(from_declaration).collect());
