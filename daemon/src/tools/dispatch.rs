@@ -60,11 +60,16 @@ pub trait Caller: Sync {
 }
 
 /// Where one call goes. It is fixed before policy is applied, so nothing can retarget the call.
-pub trait Destination: Send + Sync {
+pub trait Destination: Send + Sync + Sized {
     /// Applies policy. Nothing has been sent or spawned yet.
     fn admit(&mut self, call: &Call) -> impl Future<Output = Result<(), Failure>> + Send;
 
     fn backend(&self, call: &Call) -> impl Future<Output = Result<Backend, Failure>> + Send;
+
+    /// Runs the tool's action. The gateway answers some calls itself, and rewords failures.
+    fn act(&self, call: &mut Call) -> impl Future<Output = Outcome> + Send {
+        act(call, self)
+    }
 
     fn local(&self) -> Option<&Local> {
         None
@@ -90,7 +95,7 @@ pub async fn dispatch<C: Caller>(
         framing.source = call.source();
         let mut destination = caller.resolve(&call).await?;
         let outcome = match destination.admit(&call).await {
-            Ok(()) => act(&mut call, &destination).await,
+            Ok(()) => destination.act(&mut call).await,
             Err(refusal) => Err(refusal),
         };
         destination.record(&outcome);
@@ -104,7 +109,7 @@ pub async fn dispatch<C: Caller>(
     results::render(outcome, &framing)
 }
 
-async fn act(call: &mut Call, destination: &impl Destination) -> Outcome {
+pub async fn act(call: &mut Call, destination: &impl Destination) -> Outcome {
     let request = call.request.take();
     match (&call.tool.action, request, destination.local()) {
         (Action::Request(_), Some(request), _) => {

@@ -12,7 +12,7 @@ use std::sync::{Arc, LazyLock};
 
 pub use argument::{Argument, Shape, optional, required, whole_without_fraction};
 pub use arguments::{Arguments, plain_text};
-pub use dispatch::{Call, Caller, Destination, Progress, dispatch};
+pub use dispatch::{Call, Caller, Destination, Progress, act, dispatch};
 pub use endpoint::Endpoint;
 pub use tool::{Action, Answer, Build, Dialect, Effect, Schema, Target, Text, Tool, group};
 
