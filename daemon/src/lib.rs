@@ -1,10 +1,21 @@
 //! Safe MCP tools over Rebase and PocketBase backends. `docs/architecture.md` is the map.
 
 pub mod backend;
+pub mod cli;
+pub mod control;
+pub mod daemon;
 pub mod environment;
+mod ipc;
+pub mod jobs;
+mod log;
+pub mod mcp;
 mod platform;
+pub mod policy;
+pub mod projects;
 pub mod results;
+mod rotating_file;
 pub mod session;
+mod time;
 pub mod tools;
 
 /// Runs blocking work off the runtime's one thread.

@@ -127,7 +127,7 @@ impl Relay {
                     .and_then(|link| self.adopt(link, &mut uplink))
             {
                 let reason =
-                    format!("Nothing was done, because {error}. Try `rebase-mcpd doctor`.");
+                    format!("Nothing was done, as rebase-mcpd cannot serve this session: {error}");
                 return self.refuse(&id, INTERNAL_ERROR, &reason, batch);
             }
             self.ledger.lock().unwrap().open(

@@ -1,11 +1,12 @@
 //! What the daemon does differently on each system.
 
-/// On Linux, TLS is rustls, which has to be told its cryptography. Elsewhere it is the system's.
-pub fn install_tls_provider() {
-    #[cfg(target_os = "linux")]
-    #[expect(
-        deprecated,
-        reason = "ring builds in seconds and needs no CMake, unlike aws-lc"
-    )]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-}
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(target_os = "macos", path = "macos.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod system;
+#[cfg(unix)]
+mod unix;
+
+pub use system::*;
+#[cfg(unix)]
+pub use unix::*;

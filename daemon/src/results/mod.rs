@@ -34,6 +34,8 @@ pub enum Body {
     /// What a backend or a child process wrote. Known secrets are masked.
     Text(String),
     File(File),
+    /// A job's result, which was rendered when it finished.
+    Finished(ToolResult),
 }
 
 /// Passed on unchanged, outside the result cap.

@@ -53,6 +53,7 @@ pub fn render(outcome: Outcome, framing: &Framing) -> ToolResult {
 fn render_output(output: Output, framing: &Framing) -> Result<ToolResult, Failure> {
     let mut page = Page::new(framing, output.advice, output.is_error);
     match output.body {
+        Body::Finished(result) => return Ok(result),
         Body::Message(message) => page.say(&message),
         Body::Report(report, paging) => {
             let report = report.to_string();

@@ -1,4 +1,212 @@
-//! One client of the daemon.
+//! One client of the daemon: its own directory and environment, and what it has been told.
 
-/// A call that may act on this machine.
-pub struct Local;
+mod catalog;
+mod choice;
+mod context;
+mod local;
+mod memory;
+mod place;
+mod settings;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, RwLock};
+
+use jiff::Timestamp;
+use rebase_mcp_proto::handshake::Hello;
+use serde_json::{Map, Value};
+
+pub use catalog::Catalog;
+pub use context::Context;
+pub use local::Local;
+pub use memory::Memory;
+pub use settings::Settings;
+
+use crate::daemon::Daemon;
+use crate::environment::Environment;
+use crate::jobs::Reporter;
+use crate::projects::{Workspace, upstream};
+use crate::results::{Failure, ToolResult};
+use crate::tools::{Effect, Progress, Target, Tool, dispatch};
+
+pub struct Session {
+    pub daemon: Arc<Daemon>,
+    pub context: Context,
+    pub settings: Settings,
+    /// Where the client started it, which need not be a workspace.
+    pub started_in: PathBuf,
+    pub connected_at: Timestamp,
+    /// For the person who reads the shim's stderr.
+    pub warnings: Vec<String>,
+    /// Set once more only if the client's root turns out to be the workspace.
+    workspace: RwLock<Option<Arc<Workspace>>>,
+    catalog: RwLock<Arc<Catalog>>,
+    /// Other workspaces that its calls have reached, which stay watched while it lasts.
+    visited: Mutex<HashMap<PathBuf, Arc<Workspace>>>,
+    memory: Mutex<Memory>,
+    /// Hands the memory to the shim, for the next daemon.
+    publish: Box<dyn Fn(String) + Send + Sync>,
+    /// Calls that follow a switch wait for it, even when the client sends them together.
+    turn: tokio::sync::RwLock<()>,
+    has_left: AtomicBool,
+}
+
+impl Session {
+    /// Needs neither the network nor the keychain.
+    pub async fn open(
+        daemon: &Arc<Daemon>,
+        hello: Hello,
+        publish: impl Fn(String) + Send + Sync + 'static,
+    ) -> Result<Arc<Self>, Failure> {
+        let environment: Environment = hello.environment.into_iter().collect();
+        let settings = Settings::read(&environment)?;
+        let mut warnings = settings::unexpanded(&environment);
+        let projects = &daemon.projects;
+        projects.registry.load().await;
+        let may_import =
+            !projects.registry.state().has_imported && projects.registry.check_writable().is_ok();
+        if let Some(path) = upstream::path(&environment).filter(|_| may_import) {
+            warnings.extend(
+                projects
+                    .import(&path)
+                    .await
+                    .err()
+                    .map(|failure| failure.to_string()),
+            );
+        }
+        warnings.extend(projects.registry.state().problem.clone());
+
+        let memory = hello
+            .resume
+            .and_then(|value| serde_json::from_str::<Memory>(&value).ok());
+        let directory = match memory.as_ref().and_then(|memory| memory.workspace.clone()) {
+            Some(known) => Some(known),
+            None => place::find(&environment, &hello.directory, &mut warnings),
+        };
+        let session = Arc::new(Self {
+            daemon: daemon.clone(),
+            context: Context {
+                environment: environment.into(),
+                pid: hello.pid,
+                deadline: settings.deadline,
+            },
+            settings,
+            started_in: hello.directory,
+            connected_at: Timestamp::now(),
+            warnings,
+            workspace: directory
+                .map(|directory| projects.workspaces.open(&directory))
+                .into(),
+            catalog: RwLock::default(),
+            visited: Mutex::default(),
+            memory: Mutex::default(),
+            publish: Box::new(publish),
+            turn: tokio::sync::RwLock::default(),
+            has_left: AtomicBool::new(false),
+        });
+        match memory {
+            Some(memory) => session.resume(memory),
+            None => session.learn_launch_project(),
+        }
+        *session.catalog.write().unwrap() = Catalog::build(&session)?.into();
+        Ok(session)
+    }
+
+    pub fn workspace(&self) -> Option<Arc<Workspace>> {
+        self.workspace.read().unwrap().clone()
+    }
+
+    /// The workspace's directory.
+    pub fn directory(&self) -> Option<PathBuf> {
+        Some(self.workspace()?.directory.clone())
+    }
+
+    pub fn catalog(&self) -> Arc<Catalog> {
+        self.catalog.read().unwrap().clone()
+    }
+
+    /// The client's name for itself.
+    pub fn client(&self) -> String {
+        self.recall(|memory| memory.client.clone())
+            .unwrap_or_else(|| "unknown client".into())
+    }
+
+    /// Whether the client's root would be its workspace. A mistyped directory is not replaced.
+    pub fn wants_root(&self) -> bool {
+        let given = self.context.environment.get("REBASE_PROJECT_DIR");
+        self.workspace().is_none() && given.is_none_or(|given| Path::new(given).is_relative())
+    }
+
+    /// Takes the client's root as the workspace of a session that found none by itself.
+    pub fn adopt_root(&self, root: &Path) {
+        if let Some(directory) = place::from_root(root, &self.context.environment) {
+            *self.workspace.write().unwrap() =
+                Some(self.daemon.projects.workspaces.open(&directory));
+            self.learn_launch_project();
+            if let Ok(catalog) = Catalog::build(self) {
+                *self.catalog.write().unwrap() = catalog.into();
+            }
+        }
+    }
+
+    /// Notes that the client is gone, which is not the same as its cancelling a call.
+    pub fn leave(&self) {
+        self.has_left.store(true, Ordering::Relaxed);
+        self.daemon.remove_session(self);
+    }
+
+    pub fn has_left(&self) -> bool {
+        self.has_left.load(Ordering::Relaxed)
+    }
+
+    /// Runs the tool called `name`, or returns `None` when there is no such tool.
+    pub async fn call(
+        self: &Arc<Self>,
+        name: &str,
+        arguments: Map<String, Value>,
+        reporter: Reporter<'_>,
+    ) -> Option<ToolResult> {
+        let _running = self.daemon.calls.token();
+        let tool = self.catalog().find(name)?;
+        if let Some(refusal) = self.refuse_hidden(&tool, name, &arguments) {
+            return Some(refusal);
+        }
+        self.move_imported_tokens();
+        let _turn = if changes_projects(&tool) {
+            Some(self.turn.write().await)
+        } else {
+            drop(self.turn.read().await);
+            None
+        };
+        let progress = Progress::default();
+        if !tool.is_long {
+            return Some(dispatch(self, tool, name, arguments, progress).await);
+        }
+        let (session, name) = (self.clone(), name.to_owned());
+        let (own_tool, own_progress) = (tool.clone(), progress.clone());
+        let work =
+            async move { dispatch(&session, own_tool, &name, arguments, own_progress).await };
+        Some(
+            self.daemon
+                .jobs
+                .run(self, &tool, progress, Box::pin(work), reporter)
+                .await,
+        )
+    }
+
+    fn move_imported_tokens(&self) {
+        if !self.daemon.options.private && self.daemon.projects.should_move_tokens() {
+            let (daemon, keychain) = (self.daemon.clone(), self.context.keychain());
+            self.daemon.calls.spawn(async move {
+                if let Err(error) = daemon.projects.move_tokens(&keychain).await {
+                    crate::log::write(&format!("Imported tokens stay in projects.json: {error:#}"));
+                }
+            });
+        }
+    }
+}
+
+fn changes_projects(tool: &Tool) -> bool {
+    tool.target == Target::Daemon && tool.effect != Effect::Read
+}

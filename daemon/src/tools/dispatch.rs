@@ -2,11 +2,11 @@
 //! arguments, resolve the project once, apply policy, act, shape the result, record.
 
 use std::convert::Infallible;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::{Action, Arguments, Dialect, Effect, Shape, Tool, optional};
+use super::{Action, Arguments, Dialect, Effect, Progress, Shape, Tool, optional};
 use crate::backend::{Backend, Reply, Request};
 use crate::results::{self, Body, Failure, Framing, Outcome, Output, ToolResult};
 use crate::session::Local;
@@ -27,20 +27,6 @@ pub struct Call {
     /// The final request, when the action is one.
     pub request: Option<Request>,
     pub progress: Progress,
-}
-
-/// The latest word from long work, for progress notifications.
-#[derive(Clone, Default)]
-pub struct Progress(Arc<Mutex<Option<String>>>);
-
-impl Progress {
-    pub fn report(&self, message: impl Into<String>) {
-        *self.0.lock().unwrap() = Some(message.into());
-    }
-
-    pub fn latest(&self) -> Option<String> {
-        self.0.lock().unwrap().clone()
-    }
 }
 
 /// Whoever makes calls: a session on this machine, or a person at the gateway.

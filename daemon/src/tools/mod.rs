@@ -4,7 +4,10 @@ mod argument;
 mod arguments;
 mod dispatch;
 mod endpoint;
+mod jobs;
 pub mod pocketbase;
+mod progress;
+pub mod projects;
 pub mod rebase;
 mod tool;
 
@@ -12,14 +15,21 @@ use std::sync::{Arc, LazyLock};
 
 pub use argument::{Argument, Shape, optional, required, whole_without_fraction};
 pub use arguments::{Arguments, plain_text};
-pub use dispatch::{Call, Caller, Destination, Progress, act, dispatch};
+pub use dispatch::{Call, Caller, Destination, act, dispatch};
 pub use endpoint::Endpoint;
+pub use jobs::JOB_WAIT;
+pub use progress::Progress;
 pub use tool::{Action, Answer, Build, Dialect, Effect, Schema, Target, Text, Tool, group};
 
 /// Every built-in tool, in the order that clients see.
 pub fn builtin() -> &'static [Arc<Tool>] {
     static TOOLS: LazyLock<Vec<Arc<Tool>>> = LazyLock::new(|| {
-        let families = [rebase::tools(), pocketbase::tools()];
+        let families = [
+            rebase::tools(),
+            pocketbase::tools(),
+            projects::tools(),
+            jobs::tools(),
+        ];
         families.into_iter().flatten().map(Arc::new).collect()
     });
     &TOOLS

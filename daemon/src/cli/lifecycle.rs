@@ -1,0 +1,44 @@
+//! `start`, `stop` and `restart`.
+
+use std::time::Duration;
+
+use anyhow::ensure;
+use rebase_mcp_proto::{Home, launch};
+
+use super::client;
+use super::terminal::say;
+use crate::control::Request;
+
+/// Long work has deadlines of its own, all shorter than this.
+const PATIENCE: Duration = Duration::from_secs(3600);
+
+pub fn start() -> anyhow::Result<()> {
+    let daemon = client::start()?.welcome;
+    say(&format!(
+        "rebase-mcpd {} is running (pid {}).",
+        daemon.version, daemon.pid
+    ));
+    Ok(())
+}
+
+pub fn stop(keep_dev_servers: bool) -> anyhow::Result<()> {
+    let home = Home::from_environment()?;
+    // Keeps a session from starting the next daemon before we have seen this one go.
+    let starting = home.has_daemon().then(|| home.start_lock()).transpose()?;
+    let _ = starting.as_ref().map(|lock| lock.try_lock());
+    let Some(changing) = client::ask_running::<usize>(&Request::Stop { keep_dev_servers })? else {
+        say("No daemon is running.");
+        return Ok(());
+    };
+    if changing > 0 {
+        say(&format!(
+            "Waiting for {changing} running change(s) to finish…"
+        ));
+    }
+    ensure!(
+        launch::wait_for_exit(&home, PATIENCE),
+        "the daemon has not stopped"
+    );
+    say("Stopped the daemon.");
+    Ok(())
+}

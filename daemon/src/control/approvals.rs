@@ -1,0 +1,92 @@
+//! Showing a refused call to a person, and taking their answer.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::daemon::Daemon;
+use crate::policy::Waiting;
+use crate::policy::changes::{Event, Record};
+use crate::results::Failure;
+use crate::session::Session;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct WaitingCall {
+    pub code: String,
+    pub client: String,
+    pub workspace: Option<PathBuf>,
+    pub project: String,
+    pub targets: Vec<String>,
+    pub tool: String,
+    pub expires_at: Timestamp,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Review {
+    pub call: WaitingCall,
+    pub route: Option<String>,
+    pub arguments: Value,
+    /// The one row that the call would change, or why it could not be read.
+    pub row: Option<Result<Value, String>>,
+}
+
+pub fn waiting(daemon: &Daemon) -> Vec<WaitingCall> {
+    daemon.approvals.waiting().iter().map(summary).collect()
+}
+
+pub async fn review(daemon: &Daemon, code: &str) -> Result<Review, Failure> {
+    let waiting = daemon.approvals.find(code)?;
+    let mut row = None;
+    if let Some((request, context)) = &waiting.row {
+        let read = async {
+            context
+                .backend(daemon, &waiting.project)
+                .await?
+                .fetch(request.clone())
+                .await?
+                .json()
+        };
+        row = Some(read.await.map_err(|failure| failure.message));
+    }
+    Ok(Review {
+        call: summary(&waiting),
+        route: waiting.route,
+        arguments: Value::clone(&waiting.arguments),
+        row,
+    })
+}
+
+pub fn decide(session: &Session, code: &str, is_approved: bool) -> Result<(), Failure> {
+    let daemon = &session.daemon;
+    let waiting = daemon.approvals.find(code)?;
+    daemon.approvals.decide(code, is_approved)?;
+    let arguments = waiting.arguments.as_object().cloned().unwrap_or_default();
+    daemon.changes.note(&Record {
+        client: waiting.client,
+        workspace: waiting.workspace,
+        approval: Some(waiting.code),
+        outcome: Some(if is_approved { "approved" } else { "declined" }.into()),
+        ..session.record(
+            Event::Approval,
+            Some(&waiting.project),
+            &waiting.tool,
+            &arguments,
+        )
+    });
+    Ok(())
+}
+
+fn summary(waiting: &Waiting) -> WaitingCall {
+    WaitingCall {
+        code: waiting.code.clone(),
+        client: waiting.client.clone(),
+        workspace: waiting.workspace.clone(),
+        project: waiting.project.name.clone(),
+        targets: waiting.targets.iter().map(ToString::to_string).collect(),
+        tool: waiting.tool.clone(),
+        expires_at: waiting.expires_at,
+    }
+}

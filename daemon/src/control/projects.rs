@@ -1,0 +1,164 @@
+//! The registry requests that only a person's command line can make.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, json};
+
+use crate::backend::Kind;
+use crate::daemon::Daemon;
+use crate::policy::changes::{Event, Record};
+use crate::policy::{self, Level};
+use crate::projects::{Change, DEFAULT, Entry, NewProject, State, upstream};
+use crate::results::Failure;
+use crate::session::Session;
+use crate::tools;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ProjectRow {
+    pub name: String,
+    pub kind: Kind,
+    pub base_url: Option<String>,
+    pub project_dir: Option<PathBuf>,
+    /// Where the token is.
+    pub token: Option<String>,
+    pub policy: String,
+    /// Whether it is the active one where the command was run.
+    pub active: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct PolicyPlan {
+    pub targets: Vec<String>,
+    pub is_applied: bool,
+}
+
+/// The registered projects, after `session`'s own `default` if that amounts to anything.
+pub fn rows(daemon: &Daemon, session: Option<&Session>) -> Vec<ProjectRow> {
+    let active = session.map(Session::active_name).unwrap_or_default();
+    let default = session.and_then(|session| session.project(Some(DEFAULT)).ok());
+    let default =
+        default.filter(|project| project.url().is_some() || project.directory().is_some());
+    let default = default.map(|project| ProjectRow {
+        name: DEFAULT.into(),
+        kind: project.kind,
+        base_url: project.url().map(ToString::to_string),
+        project_dir: project.directory().map(Into::into),
+        token: project.credential.describe(),
+        policy: policy::describe(daemon, &policy::bindings(&project)),
+        active: active == DEFAULT,
+    });
+    let entries: Vec<_> = daemon
+        .projects
+        .registry
+        .state()
+        .projects
+        .values()
+        .cloned()
+        .collect();
+    let row = |entry: &Entry| ProjectRow {
+        name: entry.name.clone(),
+        kind: entry.kind,
+        base_url: entry.url.as_ref().map(ToString::to_string),
+        project_dir: entry.directory.clone(),
+        token: entry.token.as_ref().map(ToString::to_string),
+        policy: policy::describe(daemon, &policy::bindings_of_entry(entry)),
+        active: active == entry.name,
+    };
+    default
+        .into_iter()
+        .chain(entries.iter().map(|entry| row(entry)))
+        .collect()
+}
+
+pub async fn add(session: &Session, new: NewProject) -> Result<Vec<String>, Failure> {
+    let arguments = Map::from_iter([("name".into(), json!(new.name))]);
+    let (project, notes) = tools::projects::register(session, new).await?;
+    let record = session.record(Event::Change, Some(&project), "project add", &arguments);
+    session.daemon.changes.note(&Record {
+        outcome: Some("ok".into()),
+        ..record
+    });
+    Ok([
+        vec![format!(
+            "Registered {} project {}.",
+            project.kind,
+            project.label()
+        )],
+        notes,
+    ]
+    .concat())
+}
+
+pub async fn import(session: &Session, scrub: bool) -> Result<Vec<String>, Failure> {
+    let (projects, keychain) = (&session.daemon.projects, session.context.keychain());
+    let path = upstream::path(&session.context.environment).filter(|path| path.exists());
+    let path =
+        path.ok_or_else(|| Failure::new("There is no ~/.rebase/projects.json to import."))?;
+    let mut lines = projects.import(&path).await?;
+    match projects.move_tokens(&keychain).await {
+        Ok(()) if scrub => lines.extend(projects.scrub(&path, &keychain).await?),
+        Ok(()) => lines.extend(upstream::warning(&path)),
+        Err(error) if scrub => {
+            return Err(Failure::new(format!(
+                "No token was removed from the file: {error:#}."
+            )));
+        }
+        Err(error) => lines.push(format!(
+            "The tokens keep working from the file, as {error:#}."
+        )),
+    }
+    Ok(lines)
+}
+
+/// `confirmed` holds the targets that the person was shown, in case the project has moved since.
+pub async fn set_policy(
+    session: &Session,
+    name: &str,
+    level: Level,
+    duration: Option<Duration>,
+    confirmed: Option<Vec<String>>,
+) -> Result<PolicyPlan, Failure> {
+    let project = session.project(Some(name))?;
+    let until = duration
+        .map(|duration| Timestamp::now().checked_add(duration))
+        .transpose();
+    let until = until.map_err(|_| Failure::new("That duration is too long."))?;
+    let bindings = policy::bindings(&project);
+    let targets: Vec<_> = bindings.iter().map(ToString::to_string).collect();
+    let is_confirmed = confirmed.as_ref() == Some(&targets);
+    let decide = move |state: &State| {
+        let mut changes = Vec::new();
+        for binding in bindings {
+            let old = state.policies.get(&binding).copied().unwrap_or_default();
+            let new = old.with(level, until);
+            if new.is_looser_than(&old) && !is_confirmed {
+                return Ok((Vec::new(), false));
+            }
+            changes.push(Change::Policy(
+                binding,
+                Some(new).filter(|new| *new != Default::default()),
+            ));
+        }
+        Ok((changes, true))
+    };
+    let is_applied = session.daemon.projects.registry.update(decide).await?;
+    if is_applied {
+        let arguments = Map::from_iter([
+            ("level".into(), json!(level)),
+            ("until".into(), json!(until)),
+        ]);
+        let record = session.record(Event::Policy, Some(&project), "project policy", &arguments);
+        session.daemon.changes.note(&Record {
+            outcome: Some("ok".into()),
+            ..record
+        });
+    }
+    Ok(PolicyPlan {
+        targets,
+        is_applied,
+    })
+}

@@ -1,0 +1,50 @@
+//! Our tools and results as rmcp's types, for local sessions and the gateway alike.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use rmcp::model::{self, CallToolResult, ContentBlock, ResourceContents, ToolAnnotations};
+
+use crate::backend::escape;
+use crate::results::{File, ToolResult};
+use crate::tools::{Dialect, Effect, Tool};
+
+pub fn tool(tool: &Tool, dialect: Dialect, offer_project: bool) -> model::Tool {
+    let hints = ToolAnnotations::new().read_only(tool.effect == Effect::Read);
+    let hints = match tool.effect {
+        Effect::Read => hints,
+        effect => hints.destructive(effect == Effect::Destructive),
+    };
+    let schema = tool.schema(dialect, offer_project);
+    model::Tool::new(
+        tool.name_in(dialect).to_owned(),
+        tool.description.clone(),
+        schema,
+    )
+    .with_annotations(hints)
+}
+
+/// Text only, since `structuredContent` would hide the fence from some clients.
+pub fn result(result: ToolResult) -> CallToolResult {
+    let content = [ContentBlock::text(result.text)]
+        .into_iter()
+        .chain(result.file.map(file))
+        .collect();
+    if result.is_error {
+        CallToolResult::error(content)
+    } else {
+        CallToolResult::success(content)
+    }
+}
+
+fn file(file: File) -> ContentBlock {
+    let uri = format!("file:///{}", escape(&file.name));
+    let kind = file.media_type.split(';').next().unwrap_or_default().trim();
+    let is_text = kind.starts_with("text/") || kind.ends_with("json") || kind.ends_with("xml");
+    let contents = match str::from_utf8(&file.bytes) {
+        Ok(text) if is_text => ResourceContents::text(text, uri),
+        _ if kind.starts_with("image/") => {
+            return ContentBlock::image(BASE64_STANDARD.encode(&file.bytes), kind);
+        }
+        _ => ResourceContents::blob(BASE64_STANDARD.encode(&file.bytes), uri),
+    };
+    ContentBlock::resource(contents.with_mime_type(kind))
+}

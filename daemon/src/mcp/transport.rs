@@ -1,0 +1,168 @@
+//! Our framing in front of rmcp, which would leave some malformed requests without an answer.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use rebase_mcp_proto::frame::{Downstream, INVALID_REQUEST, error_message};
+use rmcp::RoleServer;
+use rmcp::model::{
+    CallToolRequest, CallToolRequestParams, ClientJsonRpcMessage, ClientRequest, GetMeta,
+    JsonObject, JsonRpcMessage, JsonRpcVersion2_0, RequestId, RequestMetaObject,
+    ServerJsonRpcMessage,
+};
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::Outbox;
+use crate::ipc::Lines;
+use crate::session::Session;
+
+const INVALID_PARAMS: i32 = -32602;
+
+pub struct Transport {
+    pub session: Arc<Session>,
+    pub lines: Lines,
+    pub outbox: Outbox,
+}
+
+impl rmcp::transport::Transport<RoleServer> for Transport {
+    type Error = Infallible;
+
+    fn send(
+        &mut self,
+        message: ServerJsonRpcMessage,
+    ) -> impl Future<Output = Result<(), Infallible>> + Send + 'static {
+        let id = match &message {
+            JsonRpcMessage::Response(response) => Some(&response.id),
+            JsonRpcMessage::Error(error) => error.id.as_ref(),
+            _ => None,
+        };
+        let id = id.and_then(|id| serde_json::to_vec(id).ok());
+        let message = &serde_json::to_vec(&message).unwrap_or_default();
+        self.outbox
+            .send(
+                id.as_deref()
+                    .map_or(Downstream::Message(message), |id| Downstream::Answer {
+                        id,
+                        message,
+                    }),
+            );
+        std::future::ready(Ok(()))
+    }
+
+    async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
+        while let Some(line) = self.lines.next().await {
+            match parse(&line) {
+                Ok(message) => return Some(message),
+                Err(Some(Refusal { id, code, reason })) => {
+                    let message = &error_message(&id, code, &reason);
+                    self.outbox.send(Downstream::Answer {
+                        id: id.as_bytes(),
+                        message,
+                    });
+                }
+                Err(None) => {}
+            }
+        }
+        self.session.leave();
+        None
+    }
+
+    async fn close(&mut self) -> Result<(), Infallible> {
+        Ok(())
+    }
+}
+
+struct Refusal {
+    id: String,
+    code: i32,
+    reason: String,
+}
+
+#[derive(Deserialize)]
+struct Envelope<'a> {
+    id: Option<Value>,
+    method: Option<String>,
+    #[serde(borrow)]
+    jsonrpc: Option<&'a RawValue>,
+    #[serde(borrow)]
+    params: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct CallParams {
+    name: String,
+    #[serde(default)]
+    arguments: Value,
+    #[serde(rename = "_meta")]
+    meta: Option<RequestMetaObject>,
+}
+
+/// A refusal is `None` when the message is not one that gets an answer.
+fn parse(line: &[u8]) -> Result<ClientJsonRpcMessage, Option<Refusal>> {
+    let text = String::from_utf8_lossy(line);
+    let envelope: Envelope = serde_json::from_str(&text).map_err(|_| None)?;
+    let id = envelope.id.as_ref().filter(|_| envelope.method.is_some());
+    let refuse = |code, reason: String| {
+        id.map(|id| Refusal {
+            id: id.to_string(),
+            code,
+            reason,
+        })
+    };
+    if matches!(text, std::borrow::Cow::Owned(_)) {
+        return Err(refuse(
+            INVALID_REQUEST,
+            "The request is not valid UTF-8.".into(),
+        ));
+    }
+    if serde_json::from_str::<JsonRpcVersion2_0>(envelope.jsonrpc.map_or("", RawValue::get))
+        .is_err()
+    {
+        return Err(refuse(
+            INVALID_REQUEST,
+            "\"jsonrpc\" must be \"2.0\".".into(),
+        ));
+    }
+    let request_id = id.and_then(|id| match id {
+        Value::String(text) => Some(RequestId::String(text.as_str().into())),
+        number => number.as_i64().map(RequestId::Number),
+    });
+    match (envelope.method.as_deref(), request_id) {
+        // rmcp tries each kind of request in turn on a copy, which is too slow for every call.
+        (Some("tools/call"), Some(id)) => call(envelope.params.map_or("", RawValue::get))
+            .map(|request| JsonRpcMessage::request(request, id))
+            .map_err(|error| refuse(INVALID_PARAMS, explain(&error))),
+        _ => serde_json::from_str(&text).map_err(|error| refuse(INVALID_REQUEST, explain(&error))),
+    }
+}
+
+fn call(params: &str) -> serde_json::Result<ClientRequest> {
+    let CallParams {
+        name,
+        arguments,
+        meta,
+    } = serde_json::from_str(params)?;
+    let arguments: Option<JsonObject> = match arguments {
+        Value::Object(arguments) => Some(arguments),
+        // Some clients encode objects twice.
+        Value::String(text) => serde_json::from_str(&text)?,
+        other => serde_json::from_value(other)?,
+    };
+    let params = CallToolRequestParams::new(name).with_arguments(arguments.unwrap_or_default());
+    let mut request = ClientRequest::CallToolRequest(CallToolRequest::new(params));
+    *request.get_meta_mut() = meta.unwrap_or_default();
+    Ok(request)
+}
+
+fn explain(error: &serde_json::Error) -> String {
+    let error = error.to_string();
+    if error.starts_with("recursion limit") {
+        return "The request is over the limit of 128 levels of JSON.".into();
+    }
+    format!(
+        "The request cannot be read: {}.",
+        &error[..error.floor_char_boundary(200)]
+    )
+}

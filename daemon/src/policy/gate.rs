@@ -1,0 +1,96 @@
+//! The one decision on whether a change may go ahead.
+
+use jiff::Timestamp;
+
+use super::{Binding, Level, Waiting, reach};
+use crate::daemon::Daemon;
+use crate::projects::Project;
+use crate::results::{Failure, bare};
+use crate::session::Session;
+use crate::tools::Call;
+
+/// Lets a changing call through, and says under which approval if it needed one.
+pub async fn admit(
+    session: &Session,
+    project: &Project,
+    call: &Call,
+) -> Result<Option<String>, Failure> {
+    let daemon = &session.daemon;
+    if daemon.options.private {
+        daemon.projects.registry.catch_up().await;
+    }
+    let refusal =
+        |reason: &str| Failure::new(format!("Refusing to run \"{}\": {reason}", call.name()));
+    let reaches = reach::of_call(session, project, call)?;
+    let state = daemon.projects.registry.state();
+    let now = Timestamp::now();
+    let level = |binding| {
+        state
+            .policies
+            .get(binding)
+            .map(|policy| policy.level_at(now))
+            .unwrap_or_default()
+    };
+
+    if let Some(reach) = reaches
+        .iter()
+        .find(|reach| level(&reach.binding) == Level::ReadOnly)
+    {
+        let reason = format!(
+            "project {:?} is read-only, by the policy on {}.",
+            project.name, reach.binding
+        );
+        return Err(
+            refusal(&reason).advise("Nothing was done. Only a person can change that policy.")
+        );
+    }
+    let mut closed = reaches
+        .iter()
+        .filter(|reach| level(&reach.binding) != Level::Allow);
+    let Some(reason) = closed.find_map(|reach| reach.remote.as_ref()) else {
+        return Ok(None);
+    };
+    // The policies that we cannot read may include a read-only one for this very target.
+    if let Some(problem) = &state.problem {
+        return Err(refusal(reason).advise(format!(
+            "Remote changes are off until policies can be read. {problem}"
+        )));
+    }
+    if session.settings.allows_remote_writes {
+        return Ok(None);
+    }
+    let opt_out = "start this session with REBASE_MCP_ALLOW_REMOTE_WRITES=true";
+    if daemon.options.private {
+        return Err(refusal(reason).advise(format!("Nothing was done. A person can {opt_out}.")));
+    }
+    let remote = reaches.iter().filter(|reach| reach.remote.is_some());
+    let targets = remote.map(|reach| reach.binding.clone()).collect();
+    match daemon
+        .approvals
+        .redeem_or_wait(Waiting::new(session, project, call, targets))
+    {
+        Ok(code) => Ok(Some(code)),
+        Err(code) => Err(refusal(reason).advise(format!(
+            "Nothing was done. Ask a person to run `rebase-mcpd approve {code}` in their terminal, \
+             then repeat this exact call. To allow more, they can run `rebase-mcpd project policy \
+             {} allow --for 15m`, or {opt_out}.",
+            bare(&project.name)
+        ))),
+    }
+}
+
+/// The tightest of the policies on a project's `bindings`, in words.
+pub fn describe(daemon: &Daemon, bindings: &[Binding]) -> String {
+    let state = daemon.projects.registry.state();
+    let policy = |binding| state.policies.get(binding).copied().unwrap_or_default();
+    // A name can only tighten, so one with no policy says nothing against an allowed target.
+    let telling = bindings.iter().filter(|binding| {
+        !matches!(binding, Binding::Name(_)) || state.policies.contains_key(binding)
+    });
+    let now = Timestamp::now();
+    telling
+        .map(policy)
+        .min_by_key(|policy| policy.level_at(now))
+        .unwrap_or_default()
+        .to_string()
+}

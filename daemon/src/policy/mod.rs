@@ -1,0 +1,13 @@
+//! What may be changed: the loopback gate, the policies and approvals with which a person moves it,
+//! and the log of what happened.
+
+mod approvals;
+pub mod changes;
+mod gate;
+mod levels;
+mod reach;
+
+pub use approvals::{Approvals, Waiting};
+pub use gate::{admit, describe};
+pub use levels::{Binding, Level, Policy};
+pub use reach::{bindings, bindings_of_entry};

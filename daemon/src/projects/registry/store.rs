@@ -1,0 +1,184 @@
+//! The registry on disk: a sled database, and beside it a stamp with its format and revision.
+//!
+//! sled writes to whatever it opens, and quietly drops what it cannot read. So we read a copy, and
+//! call it damaged when it lacks the revision that the stamp says was acknowledged. The database
+//! itself is opened only for a change.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::Change;
+
+const FORMAT: u32 = 1;
+const REVISION_KEY: &[u8] = b"revision";
+
+#[derive(Serialize, Deserialize)]
+struct Stamp {
+    format: u32,
+    #[serde(default)]
+    revision: u64,
+}
+
+pub struct Store {
+    directory: PathBuf,
+    database: Option<sled::Db>,
+    revision: u64,
+}
+
+impl Store {
+    pub fn new(directory: PathBuf) -> Self {
+        Self {
+            directory,
+            database: None,
+            revision: 0,
+        }
+    }
+
+    /// Whether the disk holds nothing that we have not read.
+    pub fn is_current(&self) -> bool {
+        !self.directory.exists()
+            || (self.revision > 0
+                && self
+                    .stamp()
+                    .is_ok_and(|stamp| stamp.revision <= self.revision))
+    }
+
+    pub fn read(&mut self) -> Result<Vec<Change>, String> {
+        let place = self.directory.display().to_string();
+        let stamp = self.stamp();
+        if let Some(newer) = stamp.as_ref().ok().filter(|stamp| stamp.format > FORMAT) {
+            return Err(format!(
+                "The registry in {place} has format {}, from a newer release than this one. It was \
+                 left untouched; upgrade rebase-mcpd.",
+                newer.format
+            ));
+        }
+        // sled panics on some damage.
+        let read =
+            std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| self.read_copy(stamp?)));
+        read.unwrap_or_else(|_| Err(anyhow::anyhow!("it cannot be opened"))).map_err(|error| {
+            format!(
+                "The registry in {place} is damaged or unreadable ({error:#}). It was left untouched. \
+                 Restore that directory or move it aside, then run `rebase-mcpd restart`."
+            )
+        })
+    }
+
+    pub fn write(&mut self, changes: &[Change]) -> anyhow::Result<()> {
+        if self.revision == 0 {
+            // Whatever is there is the remains of a first change that was never acknowledged.
+            let _ = fs::remove_dir_all(self.database_path());
+            fs::create_dir_all(&self.directory)?;
+            self.write_stamp(0)?;
+        }
+        let revision = self.revision + 1;
+        let mut batch = sled::Batch::default();
+        batch.insert(REVISION_KEY, serde_json::to_vec(&revision)?);
+        for change in changes {
+            match change.slot() {
+                (key, true) => batch.insert(key.as_bytes(), serde_json::to_vec(change)?),
+                (key, false) => batch.remove(key.as_bytes()),
+            }
+        }
+        // After a failure sled stays failed, so the next change opens it again.
+        let database = match self.database.take() {
+            Some(database) => database,
+            None => open(&self.database_path())?,
+        };
+        database.apply_batch(batch)?;
+        database.flush()?;
+        // sled's flush is no fsync on Linux, and after a power cut the stamp must not be ahead.
+        let _ = File::open(self.database_path().join("db")).and_then(|file| file.sync_data());
+        (self.database, self.revision) = (Some(database), revision);
+        // The change is safe. A stamp that lags only notices damage later.
+        if let Err(error) = self.write_stamp(revision) {
+            crate::log::write(&format!("Cannot update the registry's stamp: {error:#}"));
+        }
+        Ok(())
+    }
+
+    fn read_copy(&mut self, stamp: Stamp) -> anyhow::Result<Vec<Change>> {
+        let copy =
+            tempfile::tempdir().or_else(|_| tempfile::tempdir_in(self.directory.join("..")))?;
+        if self.database_path().exists() {
+            copy_tree(&self.database_path(), copy.path())?;
+        }
+        let database = match open(copy.path()) {
+            // A crash while the database was being created, before anything was acknowledged.
+            Err(_) if stamp.revision == 0 => return Ok(Vec::new()),
+            database => database?,
+        };
+        let mut changes = Vec::new();
+        for record in database.iter() {
+            match record? {
+                (key, value) if key == REVISION_KEY => {
+                    self.revision = serde_json::from_slice(&value)?
+                }
+                (_, value) => changes.push(serde_json::from_slice(&value)?),
+            }
+        }
+        let (found, expected) = (self.revision, stamp.revision);
+        ensure!(found >= expected, "it holds {found} of {expected} changes");
+        Ok(changes)
+    }
+
+    fn stamp(&self) -> anyhow::Result<Stamp> {
+        if !self.stamp_path().exists() && !self.database_path().exists() {
+            return Ok(Stamp {
+                format: FORMAT,
+                revision: 0,
+            });
+        }
+        let bytes = fs::read(self.stamp_path()).context("format.json")?;
+        serde_json::from_slice(&bytes).context("format.json")
+    }
+
+    fn write_stamp(&self, revision: u64) -> anyhow::Result<()> {
+        let draft = self.directory.join("format.json.new");
+        let mut file = File::create(&draft)?;
+        file.write_all(&serde_json::to_vec(&Stamp {
+            format: FORMAT,
+            revision,
+        })?)?;
+        file.sync_data()?;
+        Ok(fs::rename(draft, self.stamp_path())?)
+    }
+
+    fn stamp_path(&self) -> PathBuf {
+        self.directory.join("format.json")
+    }
+
+    fn database_path(&self) -> PathBuf {
+        self.directory.join("sled")
+    }
+}
+
+fn open(path: &Path) -> sled::Result<sled::Db> {
+    sled::Config::new()
+        .path(path)
+        .cache_capacity(1 << 20)
+        .flush_every_ms(None)
+        .open()
+}
+
+fn copy_tree(from: &Path, to: &Path) -> anyhow::Result<()> {
+    for entry in fs::read_dir(from)? {
+        let entry = entry?;
+        let target = to.join(entry.file_name());
+        match entry.file_type()? {
+            kind if kind.is_dir() => {
+                fs::create_dir(&target)?;
+                copy_tree(&entry.path(), &target)?;
+            }
+            kind if kind.is_file() => {
+                std::io::copy(&mut File::open(entry.path())?, &mut File::create(target)?)?;
+            }
+            _ => bail!("{} is not a file", entry.path().display()),
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,146 @@
+//! A project directory that sessions work in, with a current view of its files.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, Weak};
+use std::time::{Duration, Instant};
+
+use super::files::kind_of;
+use super::watcher::Watcher;
+use super::{DevServer, Files, liveness, read_small};
+
+/// How long we trust what no watch covers: a process's life, or files that are not watched.
+const UNWATCHED_TRUST: Duration = Duration::from_millis(50);
+/// Network mounts accept a watch and then send no events.
+const WATCHED_TRUST: Duration = Duration::from_secs(2);
+
+pub struct Workspace {
+    /// Canonical, so that two spellings of a directory are one workspace.
+    pub directory: PathBuf,
+    watcher: Arc<Watcher>,
+    view: Mutex<Option<View>>,
+}
+
+struct View {
+    files: Arc<Files>,
+    read_at: Instant,
+    /// The watcher's count when the files were read, if a watch covers them.
+    watched_since: Option<u64>,
+    liveness: Option<(Instant, bool)>,
+}
+
+impl Workspace {
+    pub fn files(&self) -> Arc<Files> {
+        self.with_view(|view| view.files.clone())
+    }
+
+    /// The server that `state.json` names, if it is alive.
+    pub fn dev_server(&self) -> Option<DevServer> {
+        self.with_view(|view| {
+            let server = view.files.dev_server.as_ref()?;
+            let recent = view
+                .liveness
+                .filter(|(at, _)| at.elapsed() < UNWATCHED_TRUST);
+            let (_, is_live) = *view
+                .liveness
+                .insert(recent.unwrap_or_else(|| (Instant::now(), liveness::is_live(server))));
+            is_live.then(|| server.clone())
+        })
+    }
+
+    /// Makes the next look read the files again, for a caller who knows that they have changed.
+    pub fn forget(&self) {
+        *self.view.lock().unwrap() = None;
+    }
+
+    fn with_view<T>(&self, look: impl FnOnce(&mut View) -> T) -> T {
+        let mut slot = self.view.lock().unwrap();
+        let changes = self.watcher.changes();
+        let watched_since = match &mut *slot {
+            // The first look is a session's start, which should not wait for a watch.
+            None => None,
+            Some(view) => {
+                let is_unchanged = view.watched_since == Some(changes);
+                let trust = match view.watched_since {
+                    Some(_) if !is_unchanged => Duration::ZERO,
+                    Some(_) if !view.files.has_links => WATCHED_TRUST,
+                    _ => UNWATCHED_TRUST,
+                };
+                if view.read_at.elapsed() < trust {
+                    return look(view);
+                }
+                (is_unchanged || self.watcher.watch(&self.directory)).then_some(changes)
+            }
+        };
+        let files = Arc::new(Files::read(&self.directory));
+        look(slot.insert(View {
+            files,
+            read_at: Instant::now(),
+            watched_since,
+            liveness: None,
+        }))
+    }
+}
+
+impl Drop for Workspace {
+    fn drop(&mut self) {
+        self.watcher.release(&self.directory);
+    }
+}
+
+/// The workspaces that someone holds open.
+#[derive(Default)]
+pub struct Workspaces {
+    watcher: Arc<Watcher>,
+    open: Mutex<HashMap<PathBuf, Weak<Workspace>>>,
+}
+
+impl Workspaces {
+    /// `directory` must be canonical.
+    pub fn open(&self, directory: &Path) -> Arc<Workspace> {
+        let mut open = self.open.lock().unwrap();
+        if let Some(workspace) = open.get(directory).and_then(Weak::upgrade) {
+            return workspace;
+        }
+        open.retain(|_, workspace| workspace.strong_count() > 0);
+        let watcher = self.watcher.clone();
+        let workspace = Arc::new(Workspace {
+            directory: directory.into(),
+            watcher,
+            view: Mutex::default(),
+        });
+        open.insert(directory.into(), Arc::downgrade(&workspace));
+        workspace
+    }
+
+    pub fn all(&self) -> Vec<Arc<Workspace>> {
+        self.open
+            .lock()
+            .unwrap()
+            .values()
+            .filter_map(Weak::upgrade)
+            .collect()
+    }
+}
+
+/// The nearest project directory at or above the canonical `start`, and below `home`.
+pub fn find_root(start: &Path, home: Option<&Path>) -> Option<PathBuf> {
+    for directory in start
+        .ancestors()
+        .take_while(|&directory| Some(directory) != home)
+    {
+        if directory.parent().is_some() && kind_of(directory).is_some() {
+            return Some(directory.into());
+        }
+        // A worktree may sit inside its main checkout, and must never act on that.
+        if is_git_worktree(directory) {
+            break;
+        }
+    }
+    None
+}
+
+fn is_git_worktree(directory: &Path) -> bool {
+    let link = read_small(&directory.join(".git")).ok().flatten();
+    link.is_some_and(|link| String::from_utf8_lossy(&link).contains("/worktrees/"))
+}

@@ -1,0 +1,252 @@
+//! A session's side of the dispatcher: resolving its project, applying policy, and recording.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Map, Value};
+
+use super::choice::Surprise;
+use super::{Session, catalog};
+use crate::backend::Backend;
+use crate::policy::changes::{Event, Record, summarise};
+use crate::projects::Project;
+use crate::results::{self, Failure, Framing, Masker, Outcome, ToolResult};
+use crate::tools::{Call, Caller, Destination, Effect, Target, Tool};
+
+/// For a request that a long tool makes, unless the session sets its own.
+const LONG_DEADLINE: Duration = Duration::from_secs(600);
+
+/// One call that may act on this machine.
+pub struct Local {
+    pub session: Arc<Session>,
+    /// Absent for the tools that act on the daemon itself.
+    project: Option<Project>,
+    surprise: Option<Surprise>,
+    /// The change that awaits its outcome.
+    record: Option<Record>,
+}
+
+impl Local {
+    pub fn project(&self) -> Result<&Project, Failure> {
+        self.project
+            .as_ref()
+            .ok_or_else(|| Failure::new("This tool acts on no project."))
+    }
+
+    pub fn masker(&self) -> Masker {
+        self.session
+            .context
+            .masker(&self.session.daemon, self.project.as_ref())
+    }
+
+    /// The approval that the call spends, if it needs one.
+    async fn judge(&self, call: &Call) -> Result<Option<String>, Failure> {
+        let Some(project) = self.project.as_ref().filter(|_| call.effect.changes()) else {
+            return Ok(None);
+        };
+        let refusal =
+            |reason: String| Failure::new(format!("Refusing to run \"{}\": {reason}", call.name()));
+        let name = &project.name;
+        match &self.surprise {
+            Some(Surprise::SwitchedFrom(before)) => Err(refusal(format!(
+                "someone else changed the active project from {before:?} to {name:?}. Nothing was done."
+            ))
+            .advise("Name the project that you mean, with `project` or rebase_project_switch.")),
+            Some(Surprise::MovedFrom(before)) => {
+                // Naming the project and reading this refusal is being told.
+                if call.project.is_some() {
+                    self.session.learn(project);
+                }
+                let now = project.identity();
+                Err(refusal(format!("project {name:?} was {before}, and is now {now}. Nothing was done."))
+                    .advise("If you mean the new target, confirm it with rebase_project_switch."))
+            }
+            None if self.session.settings.is_read_only => Err(refusal("this session is read-only.".into())),
+            None => crate::policy::admit(&self.session, project, call).await,
+        }
+    }
+}
+
+impl Caller for Arc<Session> {
+    type Destination = Local;
+
+    const HAS_PROJECTS: bool = true;
+
+    fn framing(&self) -> Framing {
+        Framing {
+            cap: self.settings.cap,
+            ..Framing::default()
+        }
+    }
+
+    async fn resolve(&self, call: &Call) -> Result<Local, Failure> {
+        let mut local = Local {
+            session: self.clone(),
+            project: None,
+            surprise: None,
+            record: None,
+        };
+        if call.tool.target != Target::Daemon {
+            let project = self.project(call.project.as_deref())?;
+            local.surprise = self.surprise(&project, call.project.is_some());
+            local.project = Some(project);
+        }
+        Ok(local)
+    }
+}
+
+impl Destination for Local {
+    async fn admit(&mut self, call: &Call) -> Result<(), Failure> {
+        if let Some(project) = &self.project {
+            check_fit(call, project)?;
+        }
+        if call.effect == Effect::Read {
+            return Ok(());
+        }
+        let verdict = self.judge(call).await;
+        let (daemon, project) = (&self.session.daemon, self.project.as_ref());
+        let mut record =
+            self.session
+                .record(Event::Change, project, call.name(), &call.arguments.0);
+        match verdict {
+            Ok(approval) => record.approval = approval,
+            Err(refusal) => {
+                let outcome = Some(self.masker().apply(&refusal.message));
+                daemon.changes.note(&Record {
+                    event: Event::Refusal,
+                    outcome,
+                    ..record
+                });
+                return Err(refusal);
+            }
+        }
+        match daemon.changes.write(&record) {
+            // A sandbox that forbids the socket may forbid the state directory too.
+            Err(error) if !daemon.options.private => Err(Failure::new(format!(
+                "Nothing was done, because the change could not be logged first in {}: {error}.",
+                daemon.home.path().display()
+            ))),
+            _ => {
+                self.record = Some(record);
+                Ok(())
+            }
+        }
+    }
+
+    async fn backend(&self, call: &Call) -> Result<Backend, Failure> {
+        let context = &self.session.context;
+        let mut backend = context
+            .backend(&self.session.daemon, self.project()?)
+            .await?;
+        if call.tool.is_long {
+            backend.deadline = context.deadline.unwrap_or(LONG_DEADLINE);
+        }
+        Ok(backend)
+    }
+
+    fn local(&self) -> Option<&Local> {
+        Some(self)
+    }
+
+    fn record(&mut self, outcome: &Outcome) {
+        let Some(record) = self.record.take() else {
+            return;
+        };
+        let outcome = match outcome {
+            Ok(output) if output.is_error => "failed".into(),
+            Ok(_) => "ok".into(),
+            Err(failure) if failure.is_outcome_unknown => return,
+            Err(failure) => format!("failed: {}", self.masker().apply(&failure.message)),
+        };
+        self.session.daemon.changes.note(&Record {
+            outcome: Some(outcome),
+            ..record
+        });
+    }
+
+    fn frame(self, framing: &mut Framing) {
+        framing.project = self.project.as_ref().map(Project::label);
+        framing
+            .notes
+            .extend(self.surprise.as_ref().map(|surprise| match surprise {
+            Surprise::SwitchedFrom(before) => {
+                format!(
+                    "Note: another session switched this workspace away from project {before:?}."
+                )
+            }
+            Surprise::MovedFrom(before) => format!("Note: this project used to be {before}."),
+        }));
+        framing.masker = Some(Box::new(move || self.masker()));
+    }
+}
+
+impl Session {
+    /// An entry for the log of changes, with its arguments masked and summarised.
+    pub fn record(
+        &self,
+        event: Event,
+        project: Option<&Project>,
+        tool: &str,
+        arguments: &Map<String, Value>,
+    ) -> Record {
+        let arguments = summarise(arguments, &self.context.masker(&self.daemon, project));
+        Record {
+            workspace: self.directory(),
+            project: project.map(|project| project.name.clone()),
+            host: project.and_then(Project::url).map(ToString::to_string),
+            ..Record::new(event, self.client(), tool, arguments)
+        }
+    }
+
+    /// A hidden tool is refused too, since a client can call any name.
+    pub(super) fn refuse_hidden(
+        self: &Arc<Self>,
+        tool: &Tool,
+        name: &str,
+        arguments: &Map<String, Value>,
+    ) -> Option<ToolResult> {
+        let reason = catalog::why_hidden(&self.settings, tool)?;
+        let refusal = Failure::new(format!("Refusing to run \"{name}\": {reason}"));
+        let project = self
+            .project(arguments.get("project").and_then(Value::as_str))
+            .ok();
+        let record = self.record(Event::Refusal, project.as_ref(), name, arguments);
+        self.daemon.changes.note(&Record {
+            outcome: Some(refusal.message.clone()),
+            ..record
+        });
+        let framing = Framing {
+            project: project.as_ref().map(Project::label),
+            ..self.framing()
+        };
+        Some(results::render(
+            Err(refusal.advise("Nothing was done.")),
+            &framing,
+        ))
+    }
+}
+
+fn check_fit(call: &Call, project: &Project) -> Result<(), Failure> {
+    let (tool, target) = (call.name(), call.tool.target);
+    if let Some(kind) = target.kind().filter(|&kind| kind != project.kind) {
+        return Err(Failure::new(format!(
+            "{tool} is a {kind} tool, and project {:?} is a {} project.",
+            project.name, project.kind
+        ))
+        .advise("Use that kind's tools, or name another `project`. REBASE_MCP_TOOLS=all lists both kinds."));
+    }
+    if target.needs_directory()
+        && !project
+            .directory()
+            .is_some_and(|directory| directory.is_dir())
+    {
+        return Err(Failure::new(format!(
+            "{tool} needs a directory, and project {:?} has none.",
+            project.name
+        ))
+        .advise(
+            "Name a project that has one with `project`, or register this one with a projectDir.",
+        ));
+    }
+    Ok(())
+}
