@@ -1,0 +1,138 @@
+//! What a session costs before it does any work: its start, its memory, and an idle daemon.
+
+use std::fs;
+use std::time::Duration;
+
+use crate::client::{StdioClient, checked};
+use crate::contenders::{ALL, Arena, Contender, pocketbase_with_posts};
+use crate::samples::{Samples, median, verdict};
+
+const STARTS: usize = 100;
+const SESSIONS: usize = 10;
+const IDLE: Duration = Duration::from_secs(20);
+
+pub fn start() {
+    // Listing tools reaches no backend.
+    let arena = || Arena::new("http://127.0.0.1:9", "token-for-the-benchmark");
+    let (warm, cold, registered) = (arena(), arena(), arena());
+    registered
+        .sandbox
+        .run(&[
+            "project",
+            "add",
+            "staging",
+            "--url",
+            "https://staging.invalid",
+        ])
+        .ok();
+    registered.sandbox.run(&["stop"]).ok();
+    warm.sandbox.run(&["start"]).ok();
+    let in_rebase = warm
+        .launch
+        .dir(warm.sandbox.workspace("app"))
+        .without_env("POCKETBASE_URL")
+        .without_env("POCKETBASE_TOKEN");
+    let mut samples: [Samples; 6] = Default::default();
+    for _ in 0..STARTS {
+        let ours = [&warm, &cold, &registered].map(|arena| arena.command(Contender::Ours));
+        let others = [
+            in_rebase.shim_command(),
+            warm.command(Contender::Baseline),
+            warm.command(Contender::Supabase),
+        ];
+        for (command, samples) in ours.into_iter().chain(others).zip(&mut samples) {
+            let client = samples.time(|| StdioClient::start(command));
+            assert!(checked(client.last_answer())["tools"][0].is_object());
+        }
+        for arena in [&cold, &registered] {
+            arena.sandbox.run(&["stop"]).ok();
+        }
+    }
+    let names = [
+        "rebase-mcp, daemon running",
+        "rebase-mcp, no daemon",
+        "rebase-mcp, no daemon, a registry",
+        "rebase-mcp, Rebase's tool list",
+        "SDK 1.7 baseline",
+        "supabase postgrest",
+    ];
+    names
+        .iter()
+        .zip(&samples)
+        .for_each(|(name, samples)| println!("  {name:34} {samples}"));
+    let peer = samples[4].median().min(samples[5].median());
+    verdict(
+        "daemon running",
+        peer / samples[0].median().max(samples[3].median()),
+        25.0,
+    );
+    verdict("no daemon", peer / samples[1].median(), 4.0);
+    verdict("no daemon, a registry", peer / samples[2].median(), 4.0);
+}
+
+pub fn memory() {
+    let pocketbase = pocketbase_with_posts(20);
+    let totals = ALL.map(|contender| {
+        let measure = |_| {
+            let arena = Arena::new(&pocketbase.url(), pocketbase.token());
+            let sessions: Vec<_> = (0..SESSIONS)
+                .map(|_| arena.session(contender, 20))
+                .collect();
+            let pids = sessions
+                .iter()
+                .map(StdioClient::pid)
+                .chain(arena.sandbox.daemon_pid());
+            pids.map(megabytes).sum()
+        };
+        let total = median((0..3).map(measure).collect());
+        println!("  {contender:20} {total:7.1} MB (PSS) for {SESSIONS} sessions");
+        total
+    });
+    verdict("memory", totals[1].min(totals[2]) / totals[0], 20.0);
+}
+
+pub fn idle() {
+    let pocketbase = pocketbase_with_posts(1);
+    let arena = Arena::new(&pocketbase.url(), pocketbase.token());
+    // With the store open and a session attached, as on a working day.
+    arena
+        .sandbox
+        .run(&[
+            "project",
+            "add",
+            "staging",
+            "--url",
+            "https://staging.invalid",
+        ])
+        .ok();
+    let _session = arena.session(Contender::Ours, 1);
+    let daemon = arena.sandbox.daemon_pid().unwrap();
+    let before = processor_time(daemon);
+    std::thread::sleep(IDLE);
+    let share = processor_time(daemon).saturating_sub(before).as_secs_f64() / IDLE.as_secs_f64();
+    println!(
+        "  {:.4}% of a core over {IDLE:?}; goal under 0.1%",
+        share * 100.0
+    );
+}
+
+/// The proportional set size, in which shared pages count once over all who share them.
+pub fn megabytes(pid: u32) -> f64 {
+    let rollup = fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).unwrap();
+    let line = rollup
+        .lines()
+        .find_map(|line| line.strip_prefix("Pss:"))
+        .unwrap();
+    line.trim_end_matches("kB").trim().parse::<f64>().unwrap() * 1024.0 / 1e6
+}
+
+fn processor_time(pid: u32) -> Duration {
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
+    let statistics =
+        threads.filter_map(|thread| fs::read_to_string(thread.path().join("schedstat")).ok());
+    Duration::from_nanos(
+        statistics
+            .filter_map(|line| line.split(' ').next()?.parse::<u64>().ok())
+            .sum(),
+    )
+}

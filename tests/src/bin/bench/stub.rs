@@ -1,0 +1,72 @@
+//! A backend that is not the limit: it answers every GET from a prepared buffer.
+
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use crate::contenders::post;
+
+/// Serves pages of `rows` rows in both backends' shapes until the program ends. Returns its URL.
+pub fn start(rows: usize) -> String {
+    let mut random = fastrand::Rng::with_seed(2);
+    let row = |id| {
+        let mut row = post(&mut random);
+        (row["id"], row["collectionId"]) = (json!(id), json!("posts"));
+        row
+    };
+    let rows: Vec<Value> = (0..rows).map(row).collect();
+    let count = rows.len();
+    let routes = [
+        (
+            "GET /api/auth/scopes",
+            json!({"scopes": ["data:read"], "held": ["data:read"]}),
+        ),
+        (
+            "GET /api/data/",
+            json!({"data": rows, "meta": {"total": count, "limit": count, "offset": 0, "hasMore": false}}),
+        ),
+        (
+            "GET /",
+            json!({"items": rows, "page": 1, "perPage": count, "totalItems": count, "totalPages": 1}),
+        ),
+    ];
+    let routes = Arc::new(routes.map(|(prefix, body)| {
+        let (body, head) = (
+            body.to_string(),
+            "HTTP/1.1 200 OK\r\nContent-Type: application/json",
+        );
+        (
+            prefix,
+            format!("{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len()),
+        )
+    }));
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for stream in listener.incoming().flatten() {
+            let routes = routes.clone();
+            std::thread::spawn(move || serve(stream, &*routes));
+        }
+    });
+    url
+}
+
+fn serve(mut stream: TcpStream, routes: &[(&str, String)]) -> Option<()> {
+    stream.set_nodelay(true).ok()?;
+    let (mut request, mut length) = ([0; 8192], 0);
+    loop {
+        length += stream
+            .read(&mut request[length..])
+            .ok()
+            .filter(|&count| count > 0)?;
+        if request[..length].ends_with(b"\r\n\r\n") {
+            let (_, response) = routes
+                .iter()
+                .find(|(prefix, _)| request.starts_with(prefix.as_bytes()))?;
+            stream.write_all(response.as_bytes()).ok()?;
+            length = 0;
+        }
+    }
+}
