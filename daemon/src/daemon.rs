@@ -14,12 +14,16 @@ use crate::policy::Approvals;
 use crate::policy::changes::ChangeLog;
 use crate::projects::Projects;
 use crate::session::Session;
+use crate::supervisor::Supervisor;
 
 #[derive(Clone, clap::Args)]
 pub struct Options {
     /// Leave after this long with nothing to hold, such as 30m
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     pub idle_exit: Option<Duration>,
+    /// Stop an agent's dev server this long after its workspace's last session has left
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration, default_value = "30m")]
+    pub linger: Duration,
     /// Run under a service manager: take its socket, and leave upgrades to it
     #[arg(long, conflicts_with = "idle_exit")]
     pub managed: bool,
@@ -39,6 +43,7 @@ pub struct Daemon {
     pub approvals: Approvals,
     pub changes: ChangeLog,
     pub jobs: Jobs,
+    pub supervisor: Supervisor,
     /// Calls in flight, which a leaving daemon finishes.
     pub calls: TaskTracker,
     /// The latest release that a shim has had, when that is later than ours.
@@ -53,6 +58,7 @@ impl Daemon {
         Arc::new(Self {
             projects: Projects::new(&home, options.private),
             changes: ChangeLog::new(&home),
+            supervisor: Supervisor::new(&home),
             home,
             options,
             started_at: Timestamp::now(),
@@ -89,6 +95,7 @@ impl Daemon {
         !self.sessions.lock().unwrap().is_empty()
             || !self.calls.is_empty()
             || !self.jobs.is_empty()
+            || self.supervisor.is_tending()
             || self.projects.vault.holds_only_copy()
     }
 

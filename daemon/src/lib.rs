@@ -12,9 +12,11 @@ pub mod mcp;
 mod platform;
 pub mod policy;
 pub mod projects;
+mod resources;
 pub mod results;
 mod rotating_file;
 pub mod session;
+pub mod supervisor;
 mod time;
 pub mod tools;
 

@@ -8,6 +8,7 @@ use rebase_mcp_proto::{Home, launch};
 use super::client;
 use super::terminal::say;
 use crate::control::Request;
+use crate::supervisor;
 
 /// Long work has deadlines of its own, all shorter than this.
 const PATIENCE: Duration = Duration::from_secs(3600);
@@ -23,6 +24,23 @@ pub fn start() -> anyhow::Result<()> {
 
 pub fn stop(keep_dev_servers: bool) -> anyhow::Result<()> {
     let home = Home::from_environment()?;
+    let stopped = stop_daemon(&home, keep_dev_servers);
+    // Done from here, since a daemon that has crashed leaves its servers behind too.
+    if !keep_dev_servers {
+        let mut runtime = tokio::runtime::Builder::new_current_thread();
+        match runtime
+            .enable_time()
+            .build()?
+            .block_on(supervisor::stop_all(&home))?
+        {
+            0 => {}
+            count => say(&format!("Stopped {count} dev server(s).")),
+        }
+    }
+    stopped
+}
+
+fn stop_daemon(home: &Home, keep_dev_servers: bool) -> anyhow::Result<()> {
     // Keeps a session from starting the next daemon before we have seen this one go.
     let starting = home.has_daemon().then(|| home.start_lock()).transpose()?;
     let _ = starting.as_ref().map(|lock| lock.try_lock());
@@ -36,7 +54,7 @@ pub fn stop(keep_dev_servers: bool) -> anyhow::Result<()> {
         ));
     }
     ensure!(
-        launch::wait_for_exit(&home, PATIENCE),
+        launch::wait_for_exit(home, PATIENCE),
         "the daemon has not stopped"
     );
     say("Stopped the daemon.");

@@ -3,6 +3,7 @@
 mod approve;
 mod call;
 pub mod client;
+mod dev;
 mod lifecycle;
 mod log;
 mod project;
@@ -37,6 +38,9 @@ enum Command {
     /// Register projects, switch between them, and set what may be changed
     #[command(subcommand)]
     Project(project::Command),
+    /// Start, stop or read this workspace's dev server
+    #[command(subcommand)]
+    Dev(dev::Command),
     /// Let one refused call through, or list those that are waiting
     Approve(approve::Arguments),
     /// Show who changed what, and what was refused or approved
@@ -49,6 +53,8 @@ enum Command {
     Restart,
     /// Run the daemon in the foreground
     Run(Options),
+    #[command(hide = true)]
+    Keep,
     #[command(hide = true)]
     Keychain {
         operation: keychain::Operation,
@@ -79,6 +85,8 @@ fn run(command: Command) -> Exit {
         Command::Tools(listing) => tools::run(listing).map(done),
         Command::Call(arguments) => call::run(arguments),
         Command::Project(command) => project::run(command),
+        Command::Dev(command) => dev::run(command),
+        Command::Keep => Ok(crate::supervisor::keep().map(done)?),
         Command::Approve(arguments) => approve::run(arguments),
         Command::Log(arguments) => log::run(arguments).map(done),
         Command::Start => lifecycle::start().map(done),

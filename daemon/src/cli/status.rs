@@ -79,9 +79,16 @@ fn show(daemon: &DaemonRow, status: &Status) {
             let pid = server.pid.map(|pid| pid.to_string()).unwrap_or_default();
             [
                 short_path(&server.workspace),
-                server.url.clone().unwrap_or_default(),
+                server
+                    .url
+                    .as_ref()
+                    .map(ToString::to_string)
+                    .unwrap_or_default(),
                 pid,
-                server.state.clone(),
+                match server.restarts {
+                    0 => server.state.clone(),
+                    count => format!("{}, restarted {count} time(s)", server.state),
+                },
             ]
         });
         table(["WORKSPACE", "URL", "PID", "STATE"], rows);

@@ -1,6 +1,7 @@
 //! Requests from the command line: one to a connection, answered with one line of JSON.
 
 mod approvals;
+mod dev;
 mod projects;
 pub mod status;
 
@@ -14,6 +15,7 @@ use serde_json::{Map, Value, json};
 use tokio::io::AsyncWriteExt;
 
 pub use approvals::{Review, WaitingCall};
+pub use dev::DevReply;
 pub use projects::{PolicyPlan, ProjectRow};
 
 use crate::daemon::Daemon;
@@ -34,6 +36,10 @@ pub enum Request {
     },
     Tools,
     Call {
+        tool: String,
+        arguments: Map<String, Value>,
+    },
+    Dev {
         tool: String,
         arguments: Map<String, Value>,
     },
@@ -127,6 +133,7 @@ async fn answer(session: &Arc<Session>, request: Request) -> Result<Value, Failu
                     .ok_or_else(unknown)?
             ))
         }
+        Request::Dev { tool, arguments } => json!(dev::call(session, &tool, arguments).await?),
         Request::Projects => json!(projects::rows(&session.daemon, Some(session))),
         Request::AddProject(new) => json!(projects::add(session, new).await?),
         Request::Import { scrub } => json!(projects::import(session, scrub).await?),

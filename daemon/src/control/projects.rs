@@ -127,7 +127,8 @@ pub async fn set_policy(
         .map(|duration| Timestamp::now().checked_add(duration))
         .transpose();
     let until = until.map_err(|_| Failure::new("That duration is too long."))?;
-    let bindings = policy::bindings(&project);
+    let mut bindings = policy::bindings(&project);
+    bindings.extend(policy::database_binding(session, &project));
     let targets: Vec<_> = bindings.iter().map(ToString::to_string).collect();
     let is_confirmed = confirmed.as_ref() == Some(&targets);
     let decide = move |state: &State| {

@@ -12,6 +12,7 @@ use crate::daemon::Daemon;
 use crate::environment::Environment;
 use crate::projects::{TokenPlace, upstream};
 use crate::session::Session;
+use crate::supervisor::{self, DevServerRow};
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -46,19 +47,11 @@ pub struct SessionRow {
     pub modes: Vec<String>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct DevServerRow {
-    pub workspace: PathBuf,
-    pub state: String,
-    pub url: Option<String>,
-    pub pid: Option<u32>,
-}
-
 pub async fn report(daemon: &Arc<Daemon>, hello: Hello) -> Status {
     let environment: Environment = hello.environment.iter().cloned().collect();
     let own = super::open_session(daemon, hello).await;
     daemon.projects.registry.load().await;
+    let dev_servers = supervisor::status(daemon).await;
     let mut warnings = warnings(daemon, &environment);
     warnings.extend(own.as_ref().err().map(ToString::to_string));
     Status {
@@ -75,7 +68,7 @@ pub async fn report(daemon: &Arc<Daemon>, hello: Hello) -> Status {
             .map(|session| session_row(session))
             .collect(),
         projects: projects::rows(daemon, own.as_deref().ok()),
-        dev_servers: dev_servers(daemon),
+        dev_servers,
         warnings,
     }
 }
@@ -103,25 +96,6 @@ fn session_row(session: &Session) -> SessionRow {
             .map(|(_, name)| name.into())
             .collect(),
     }
-}
-
-fn dev_servers(daemon: &Daemon) -> Vec<DevServerRow> {
-    let rows = daemon
-        .projects
-        .workspaces
-        .all()
-        .into_iter()
-        .filter_map(|workspace| {
-            let server = workspace.dev_server()?;
-            let (url, pid) = (Some(server.url.to_string()), Some(server.pid));
-            Some(DevServerRow {
-                workspace: workspace.directory.clone(),
-                state: "running".into(),
-                url,
-                pid,
-            })
-        });
-    rows.collect()
 }
 
 fn warnings(daemon: &Daemon, environment: &Environment) -> Vec<String> {

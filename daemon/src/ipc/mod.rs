@@ -59,6 +59,7 @@ fn take_lifetime_lock(home: &Home) -> anyhow::Result<File> {
 
 async fn serve_privately(daemon: Arc<Daemon>) -> anyhow::Result<()> {
     let _ = daemon.home.create();
+    crate::supervisor::tend(&daemon);
     let (input, output) = (Box::new(tokio::io::stdin()), Box::new(tokio::io::stdout()));
     connection::serve(daemon.clone(), input, output, CancellationToken::new()).await;
     drained(&daemon.jobs.changing).await;
@@ -79,6 +80,7 @@ async fn serve(daemon: Arc<Daemon>) -> anyhow::Result<()> {
     // A launcher waits for this line, and may be gone by now.
     let _ = std::io::Write::write_all(&mut std::io::stderr(), format!("{greeting}\n").as_bytes());
     log::write(&greeting);
+    crate::supervisor::tend(&daemon);
 
     let life = async {
         let (connections, leaving) = (TaskTracker::new(), CancellationToken::new());

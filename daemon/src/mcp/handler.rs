@@ -6,14 +6,15 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use rmcp::model::{
     CacheScope, CallToolRequestParams, CallToolResponse, Implementation, InitializeRequestParams,
-    InitializeResult, ListToolsResult, PaginatedRequestParams, ProgressNotificationParam,
-    ServerCapabilities, ServerConfig,
+    InitializeResult, ListResourceTemplatesResult, ListResourcesResult, ListToolsResult,
+    PaginatedRequestParams, ProgressNotificationParam, ReadResourceRequestParams,
+    ReadResourceResponse, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use tokio::sync::{OnceCell, Semaphore};
 
-use super::{Outbox, convert};
+use super::{Outbox, convert, resources};
 use crate::results::quoted;
 use crate::session::Session;
 
@@ -83,12 +84,17 @@ impl Handler {
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
-            .with_server_info(Implementation::new(
-                "rebase-mcp-server",
-                rebase_mcp_proto::version(),
-            ))
-            .with_instructions(&self.session.catalog().instructions)
+        ServerConfig::new(
+            ServerCapabilities::builder()
+                .enable_resources()
+                .enable_tools()
+                .build(),
+        )
+        .with_server_info(Implementation::new(
+            "rebase-mcp-server",
+            rebase_mcp_proto::version(),
+        ))
+        .with_instructions(&self.session.catalog().instructions)
     }
 
     async fn initialize(
@@ -120,6 +126,33 @@ impl ServerHandler for Handler {
         let mut result = ListToolsResult::with_all_items(tools.collect());
         result.cache_scope = Some(CacheScope::Private);
         Ok(result)
+    }
+
+    async fn list_resources(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        context: Context,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        self.meet_client(&context).await;
+        Ok(resources::list(&self.session).await)
+    }
+
+    async fn list_resource_templates(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        context: Context,
+    ) -> Result<ListResourceTemplatesResult, ErrorData> {
+        self.meet_client(&context).await;
+        Ok(resources::templates(&self.session))
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        context: Context,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        self.meet_client(&context).await;
+        Ok(resources::read(&self.session, request.uri).await?.into())
     }
 
     async fn call_tool(

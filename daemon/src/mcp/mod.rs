@@ -3,6 +3,7 @@
 pub mod convert;
 mod handler;
 mod outbox;
+mod resources;
 mod transport;
 
 use std::sync::Arc;

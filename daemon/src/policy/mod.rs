@@ -3,6 +3,7 @@
 
 mod approvals;
 pub mod changes;
+pub mod database;
 mod gate;
 mod levels;
 mod reach;
@@ -10,4 +11,4 @@ mod reach;
 pub use approvals::{Approvals, Waiting};
 pub use gate::{admit, describe};
 pub use levels::{Binding, Level, Policy};
-pub use reach::{bindings, bindings_of_entry};
+pub use reach::{bindings, bindings_of_entry, database_binding};

@@ -4,10 +4,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::Binding;
-use crate::backend::BaseUrl;
+use super::database::{self, Remote, Verdict};
+use crate::backend::{BaseUrl, Kind};
 use crate::projects::{Entry, Project, Workspace};
 use crate::results::Failure;
 use crate::session::Session;
+use crate::tools::dev::DEV_STOP;
 use crate::tools::{Call, Target};
 
 pub struct Reach {
@@ -23,11 +25,22 @@ impl Reach {
             remote: None,
         }
     }
+
+    fn database(project: &Project, Remote { url, source }: Remote) -> Self {
+        let name = &project.name;
+        Self {
+            remote: Some(format!(
+                "DATABASE_URL for project {name:?} points at {url} (from {source}), which is not local."
+            )),
+            binding: Binding::Database(url),
+        }
+    }
 }
 
 /// Fails when it cannot tell, which no policy or approval overrides.
 pub fn of_call(session: &Session, project: &Project, call: &Call) -> Result<Vec<Reach>, Failure> {
     let mut reaches = vec![Reach::local(name(project))];
+    let environment = &session.context.environment;
     match call.tool.target {
         Target::Backend(_) => {
             let url = project.required_url()?;
@@ -40,18 +53,42 @@ pub fn of_call(session: &Session, project: &Project, call: &Call) -> Result<Vec<
                 binding: Binding::Origin(url.origin().into()),
                 remote,
             });
-            let served = workspaces_served_at(session, project, url).into_iter();
-            reaches
-                .extend(served.map(|workspace| {
-                    Reach::local(Binding::Workspace(workspace.directory.clone()))
-                }));
+            for workspace in workspaces_served_at(session, project, url) {
+                reaches.push(Reach::local(Binding::Workspace(
+                    workspace.directory.clone(),
+                )));
+                if project.kind == Kind::Rebase {
+                    let remote = database::behind(&workspace, environment);
+                    reaches.extend(remote.map(|remote| Reach::database(project, remote)));
+                }
+            }
         }
         Target::Database => {
-            return Err(Failure::new(
-                "There is no telling which database it would use.",
-            ));
+            reaches.extend(workspace(project).map(Reach::local));
+            match project
+                .directory()
+                .map(|at| database::judge(at, environment))
+            {
+                Some(Verdict::Local) => {}
+                Some(Verdict::Remote(remote)) => reaches.push(Reach::database(project, remote)),
+                Some(Verdict::Managed) if session.settings.allows_remote_writes => {}
+                Some(Verdict::Unreadable(problem)) => {
+                    return Err(database::unknown_refusal(call.name(), &problem));
+                }
+                Some(Verdict::Managed) | None => {
+                    return Err(database::managed_refusal(call.name(), &project.name));
+                }
+            }
         }
-        Target::Files | Target::DevServer => reaches.extend(workspace(project).map(Reach::local)),
+        Target::DevServer => {
+            reaches.extend(workspace(project).map(Reach::local));
+            // Booting applies the schema.
+            let boots = project.kind == Kind::Rebase && call.tool.name != DEV_STOP;
+            let directory = project.directory().filter(|_| boots);
+            let remote = directory.and_then(|at| database::known_remote(at, environment));
+            reaches.extend(remote.map(|remote| Reach::database(project, remote)));
+        }
+        Target::Files => reaches.extend(workspace(project).map(Reach::local)),
         Target::Daemon => {}
     }
     Ok(reaches)
@@ -62,7 +99,18 @@ pub fn bindings(project: &Project) -> Vec<Binding> {
     bind(name(project), project.configured_url(), project.directory())
 }
 
-/// The same for a project that is only being listed, without reading its files.
+/// The project's remote database as `session` would reach it, which a new policy is bound to too.
+pub fn database_binding(session: &Session, project: &Project) -> Option<Binding> {
+    let directory = project
+        .directory()
+        .filter(|_| project.kind == Kind::Rebase)?;
+    match database::judge(directory, &session.context.environment) {
+        Verdict::Remote(remote) if remote.is_understood() => Some(Binding::Database(remote.url)),
+        _ => None,
+    }
+}
+
+/// The same as [`bindings`] for a project that is only being listed, without reading its files.
 pub fn bindings_of_entry(entry: &Entry) -> Vec<Binding> {
     bind(
         Binding::Name(entry.name.clone()),
@@ -110,6 +158,9 @@ fn workspaces_served_at(
         return Vec::new();
     }
     let projects = &session.daemon.projects;
+    if let Some(directory) = session.daemon.supervisor.workspace_served_at(url) {
+        return vec![projects.workspaces.open(&directory)];
+    }
     let with_policy = |binding: &Binding| match binding {
         Binding::Workspace(directory) => Some(projects.workspaces.open(directory)),
         _ => None,
@@ -125,6 +176,7 @@ fn workspaces_served_at(
     known.retain(|workspace| {
         workspace
             .dev_server()
+            .or_else(|| workspace.pocketbase())
             .is_some_and(|server| server.url.origin() == url.origin())
     });
     known

@@ -15,9 +15,9 @@ use crate::environment::Environment;
 const MAX_FILE: u64 = 4 << 20;
 const SHORTEST_SERVICE_KEY: usize = 32;
 const ENV_FILES: [&str; 3] = [".env", "app/.env", "backend/.env"];
-const STATE_FILE: &str = ".rebase/state.json";
+const STATE_FILES: [&str; 2] = [".rebase/state.json", "app/.rebase/state.json"];
 /// The directories, below the workspace, that hold the files above.
-pub(super) const WATCHED: [&str; 4] = ["", "app", "backend", ".rebase"];
+pub(super) const WATCHED: [&str; 5] = ["", "app", "backend", ".rebase", "app/.rebase"];
 
 #[derive(Default)]
 pub struct Files {
@@ -68,12 +68,21 @@ impl Files {
             .map(String::from)
             .collect();
         files.env = envs.into_iter().next().unwrap_or_default();
-        if let Some(bytes) = files.read_file(directory, STATE_FILE) {
-            match read_state(&directory.join(STATE_FILE), &bytes) {
+        // A workspace with a manifest of its own may have another project under `app`.
+        let names = if files.kind.is_some() {
+            &STATE_FILES[..1]
+        } else {
+            &STATE_FILES
+        };
+        let state = names
+            .iter()
+            .find_map(|name| Some((name, files.read_file(directory, name)?)));
+        if let Some((name, bytes)) = state {
+            match read_state(&directory.join(name), &bytes) {
                 Ok(server) => files.dev_server = Some(server),
                 Err(error) => files
                     .problems
-                    .push(format!("{STATE_FILE} is not usable: {error}.")),
+                    .push(format!("{name} is not usable: {error}.")),
             }
         }
         if files.kind != Some(Kind::PocketBase) {
@@ -129,7 +138,7 @@ pub fn read_small(path: &Path) -> io::Result<Option<Vec<u8>>> {
 }
 
 /// Parses a JSON file, which an editor on Windows may have saved with a byte order mark.
-pub(super) fn parse_json<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, String> {
+pub fn parse_json<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, String> {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     // The error's own text could quote a secret.
     serde_json::from_slice(bytes).map_err(|error| {

@@ -16,7 +16,7 @@ mod workspace;
 
 pub use credential::Credential;
 pub use entry::{Entry, TokenPlace, check_name};
-pub use files::{DevServer, Files, read_small};
+pub use files::{DevServer, Files, parse_json, read_small};
 pub use manage::{NewProject, NewToken};
 pub use project::{Address, DEFAULT, Given, Project, Source, named_token, variables};
 pub use registry::{Change, Registry, State};

@@ -66,10 +66,10 @@ impl Project {
             .map(|workspace| workspace.files())
             .unwrap_or_default();
         let kind = given.kind(&files);
-        let dev_server = workspace
-            .as_ref()
-            .filter(|_| kind == Kind::Rebase)
-            .and_then(|w| w.dev_server());
+        let dev_server = workspace.as_ref().and_then(|workspace| match kind {
+            Kind::Rebase => workspace.dev_server(),
+            Kind::PocketBase => workspace.pocketbase(),
+        });
         let (own, source) = match given {
             Given::Environment(environment) => (
                 Named::read(environment, kind, &files, "")?,

@@ -19,6 +19,8 @@ pub struct Workspace {
     pub directory: PathBuf,
     watcher: Arc<Watcher>,
     view: Mutex<Option<View>>,
+    /// Its PocketBase as last found, and when. No file names one, so the supervisor has to look.
+    pocketbase: Mutex<Option<(Instant, DevServer)>>,
 }
 
 struct View {
@@ -46,6 +48,21 @@ impl Workspace {
                 .insert(recent.unwrap_or_else(|| (Instant::now(), liveness::is_live(server))));
             is_live.then(|| server.clone())
         })
+    }
+
+    pub fn pocketbase(&self) -> Option<DevServer> {
+        Some(self.pocketbase.lock().unwrap().as_ref()?.1.clone())
+    }
+
+    pub fn has_recent_pocketbase(&self) -> bool {
+        let found = self.pocketbase.lock().unwrap();
+        found
+            .as_ref()
+            .is_some_and(|(at, _)| at.elapsed() < UNWATCHED_TRUST)
+    }
+
+    pub fn set_pocketbase(&self, server: Option<DevServer>) {
+        *self.pocketbase.lock().unwrap() = server.map(|server| (Instant::now(), server));
     }
 
     /// Makes the next look read the files again, for a caller who knows that they have changed.
@@ -108,6 +125,7 @@ impl Workspaces {
             directory: directory.into(),
             watcher,
             view: Mutex::default(),
+            pocketbase: Mutex::default(),
         });
         open.insert(directory.into(), Arc::downgrade(&workspace));
         workspace

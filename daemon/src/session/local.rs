@@ -86,8 +86,17 @@ impl Caller for Arc<Session> {
             surprise: None,
             record: None,
         };
-        if call.tool.target != Target::Daemon {
-            let project = self.project(call.project.as_deref())?;
+        let supervisor = &self.daemon.supervisor;
+        if call.tool.target == Target::Daemon {
+            // These tools report on the active project, which they resolve for themselves.
+            if let Ok(active) = self.project(None) {
+                supervisor.look_for_pocketbase(&active).await;
+            }
+        } else {
+            let mut project = self.project(call.project.as_deref())?;
+            if supervisor.look_for_pocketbase(&project).await {
+                project = self.project(call.project.as_deref())?;
+            }
             local.surprise = self.surprise(&project, call.project.is_some());
             local.project = Some(project);
         }

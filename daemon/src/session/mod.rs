@@ -28,6 +28,7 @@ use crate::environment::Environment;
 use crate::jobs::Reporter;
 use crate::projects::{Workspace, upstream};
 use crate::results::{Failure, ToolResult};
+use crate::supervisor::Position;
 use crate::tools::{Effect, Progress, Target, Tool, dispatch};
 
 pub struct Session {
@@ -39,6 +40,8 @@ pub struct Session {
     pub connected_at: Timestamp,
     /// For the person who reads the shim's stderr.
     pub warnings: Vec<String>,
+    /// For each workspace, how far it has read the dev server's log.
+    pub log_positions: Mutex<HashMap<PathBuf, Position>>,
     /// Set once more only if the client's root turns out to be the workspace.
     workspace: RwLock<Option<Arc<Workspace>>>,
     catalog: RwLock<Arc<Catalog>>,
@@ -100,6 +103,7 @@ impl Session {
                 .into(),
             catalog: RwLock::default(),
             visited: Mutex::default(),
+            log_positions: Mutex::default(),
             memory: Mutex::default(),
             publish: Box::new(publish),
             turn: tokio::sync::RwLock::default(),
@@ -120,6 +124,16 @@ impl Session {
     /// The workspace's directory.
     pub fn directory(&self) -> Option<PathBuf> {
         Some(self.workspace()?.directory.clone())
+    }
+
+    /// Its own workspace, and the others that its calls have reached.
+    pub fn workspaces(&self) -> Vec<PathBuf> {
+        let visited = self.visited.lock().unwrap();
+        visited.keys().cloned().chain(self.directory()).collect()
+    }
+
+    pub fn uses(&self, workspace: &Path) -> bool {
+        self.workspaces().iter().any(|own| own == workspace)
     }
 
     pub fn catalog(&self) -> Arc<Catalog> {
@@ -154,6 +168,7 @@ impl Session {
     pub fn leave(&self) {
         self.has_left.store(true, Ordering::Relaxed);
         self.daemon.remove_session(self);
+        self.daemon.supervisor.note_departure(self);
     }
 
     pub fn has_left(&self) -> bool {

@@ -20,6 +20,8 @@ pub struct Settings {
     pub cap: usize,
     /// For one backend request.
     pub deadline: Option<Duration>,
+    /// For one command of the `rebase` CLI.
+    pub command_deadline: Option<Duration>,
     /// Before long work returns a job id.
     pub wait: Duration,
 }
@@ -56,6 +58,7 @@ impl Settings {
             )?
             .unwrap_or(DEFAULT_CAP),
             deadline: seconds("REBASE_MCP_TIMEOUT")?,
+            command_deadline: seconds("REBASE_MCP_COMMAND_TIMEOUT")?,
             wait: seconds("REBASE_MCP_WAIT")?.unwrap_or(DEFAULT_WAIT),
         })
     }

@@ -2,6 +2,7 @@
 
 mod argument;
 mod arguments;
+pub mod dev;
 mod dispatch;
 mod endpoint;
 mod jobs;
@@ -9,6 +10,8 @@ pub mod pocketbase;
 mod progress;
 pub mod projects;
 pub mod rebase;
+#[cfg(test)]
+mod reference;
 mod tool;
 
 use std::sync::{Arc, LazyLock};
@@ -27,6 +30,7 @@ pub fn builtin() -> &'static [Arc<Tool>] {
         let families = [
             rebase::tools(),
             pocketbase::tools(),
+            dev::tools(),
             projects::tools(),
             jobs::tools(),
         ];

@@ -1,5 +1,6 @@
 //! The tools over a Rebase project, with the names and arguments of `@rebasepro/mcp`.
 
+mod cli;
 pub mod collections;
 mod cron;
 pub mod documents;
@@ -13,6 +14,7 @@ use super::{Tool, group};
 
 pub fn tools() -> Vec<Tool> {
     let groups = [
+        group("schema_database", cli::tools()),
         group("schema_planning", [schema_plan::tool()]),
         group(
             "documents",

@@ -1,0 +1,139 @@
+//! Running one CLI command under a keeper, so that neither a departing client nor a dying daemon
+//! can interrupt a migration.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+
+use super::launch::{Invocation, Launched, Plan};
+use super::record::{Phase, Record, Role};
+use super::slot::Slot;
+use super::{Patience, Site, Supervisor};
+use crate::blocking;
+use crate::tools::Progress;
+
+/// How many commands that only read may run in one workspace at once.
+const READERS: usize = 4;
+
+/// The right to run one command. Dropping it stops the command.
+pub struct Turn {
+    slot: Slot,
+    running: Option<String>,
+    _queue: tokio::sync::OwnedMutexGuard<()>,
+    /// A command whose daemon went away before it had finished.
+    pub uncollected: Option<Record>,
+}
+
+pub struct Finished {
+    pub record: Record,
+    pub output: String,
+}
+
+impl Supervisor {
+    /// Waits until no other changing command runs in the workspace, this daemon's or an earlier one's.
+    pub async fn turn_to_change(&self, workspace: &Path, progress: &Progress) -> Result<Turn> {
+        let slot = Slot::new(&self.home.join("commands"), workspace, "");
+        progress.report("Waiting for another command in this project");
+        let queue = self.queue(&slot).lock_owned().await;
+        Turn::take(slot, queue).await
+    }
+
+    pub async fn turn_to_read(&self, workspace: &Path) -> Result<Turn> {
+        let parent = self.home.join("commands");
+        let mut patience = Patience::default();
+        loop {
+            for reader in 0..READERS {
+                let slot = Slot::new(&parent, workspace, &format!("-read-{reader}"));
+                if let (false, Ok(queue)) = (slot.has_keeper(), self.queue(&slot).try_lock_owned())
+                {
+                    let mut turn = Turn::take(slot, queue).await?;
+                    turn.uncollected = None;
+                    return Ok(turn);
+                }
+            }
+            patience.pause().await;
+        }
+    }
+}
+
+impl Turn {
+    async fn take(slot: Slot, queue: tokio::sync::OwnedMutexGuard<()>) -> Result<Self> {
+        super::until_vacant(&slot).await;
+        super::end_abandoned_run(&slot).await?;
+        Ok(Self {
+            uncollected: slot.record()?,
+            slot,
+            running: None,
+            _queue: queue,
+        })
+    }
+
+    pub async fn run(
+        mut self,
+        site: &Site,
+        invocation: Invocation,
+        deadline: Duration,
+        progress: &Progress,
+    ) -> Result<Finished> {
+        let plan = Plan {
+            deadline: Some(deadline),
+            ..Plan::new(self.slot.clone(), site, Role::Command, invocation)
+        };
+        progress.report(format!("Running {}", plan.invocation.describe()));
+        self.running = Some(plan.run.clone());
+        match blocking(move || plan.launch()).await? {
+            Launched::Started => {}
+            Launched::Occupied => {
+                bail!("Another daemon has just started a command here. Try again.")
+            }
+            Launched::Failed(reason) => {
+                self.slot.forget();
+                bail!("Error spawning command: {reason}");
+            }
+        }
+        super::until_vacant(&self.slot).await;
+        super::end_abandoned_run(&self.slot).await?;
+        let run = self.running.take();
+        let slot = self.slot.clone();
+        blocking(move || {
+            let Some(record) = slot
+                .record()?
+                .filter(|record| Some(&record.run) == run.as_ref())
+            else {
+                bail!("The command ran, but its record is gone, so its outcome is unknown.");
+            };
+            let excerpt = slot.log().read_from(0);
+            slot.forget();
+            let gap = if excerpt.has_gap {
+                "[earlier output dropped]\n"
+            } else {
+                ""
+            };
+            let output = format!("{gap}{}", excerpt.text.trim());
+            Ok(Finished { record, output })
+        })
+        .await
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        if let Some(run) = &self.running {
+            let _ = self.slot.ask_to_stop(run);
+        }
+    }
+}
+
+impl Record {
+    /// How a command ended, to follow its name in a sentence.
+    pub fn ending(&self) -> String {
+        match (self.phase, self.exit_code) {
+            (Phase::Exited, Some(code)) => format!("exited with code {code}"),
+            (Phase::Exited, None) => "could not be started".to_owned(),
+            (Phase::TimedOut, _) => "was stopped at its deadline".to_owned(),
+            (Phase::Stopped, _) => "was stopped".to_owned(),
+            _ => "was cut short when its keeper was killed".to_owned(),
+        }
+    }
+}
