@@ -1,3 +1,12 @@
 //! Every test that drives the real binaries, in one executable so that it is linked once.
 
+mod cli_tools;
+mod database_gate;
+mod dev_lifetime;
+mod dev_logs;
+mod dev_pocketbase;
+mod dev_server;
 mod harness;
+mod package_managers;
+mod resources;
+mod upstream_tools;
