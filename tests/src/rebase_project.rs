@@ -58,7 +58,12 @@ impl Journal {
     }
 
     pub fn is_released(&self) -> bool {
-        self.0.join("stand-in.released").exists() || !self.0.exists()
+        self.0.join("stand-in.released").exists() || self.is_deleted()
+    }
+
+    /// Windows keeps the directory itself for as long as a process works in it.
+    pub fn is_deleted(&self) -> bool {
+        !self.0.join("package.json").exists()
     }
 
     pub fn append(&self, event: &Event) {

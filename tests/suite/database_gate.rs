@@ -323,3 +323,54 @@ fn a_crashed_server_is_not_restarted_onto_a_remote_database() {
     );
     assert_eq!(project.events("dev").len(), 1);
 }
+
+#[test]
+fn the_file_that_yarn_injects_outranks_the_environment() {
+    let sandbox = Sandbox::new();
+    let project = RebaseProject::new(&sandbox, "repository/app");
+    project.write("../yarn.lock", "");
+    project.write("../.env.yarn", &format!("DATABASE_URL={REMOTE}"));
+    let launch = project.launch.env("DATABASE_URL", LOCAL);
+    assert_contains!(refused(push(&launch)), ".env.yarn");
+    refused(launch.session().call("rebase_dev_start", json!({})));
+}
+
+#[test]
+fn a_file_saved_as_utf_16_is_named() {
+    let sandbox = Sandbox::new();
+    let project = RebaseProject::new(&sandbox, "app");
+    let units = format!("\u{feff}DATABASE_URL={LOCAL}");
+    let bytes: Vec<u8> = units.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    write_file(project.directory.join(".env"), bytes);
+    assert_contains!(push(&project.launch).failed(), ".env is not UTF-8");
+}
+
+#[test]
+fn an_agent_cannot_write_through_that_server_by_naming_its_port() {
+    let sandbox = Sandbox::new();
+    let project = RebaseProject::new(&sandbox, "app");
+    let allowed = project.launch.env(OPT_OUT, "1").env("DATABASE_URL", REMOTE);
+    allowed.run(&["dev", "start"]).ok();
+    let port = project.wait_for("backend", 1).port.unwrap();
+    let mut session = sandbox.session(vec![
+        ("REBASE_BASE_URL", format!("http://127.0.0.1:{port}")),
+        ("REBASE_API_TOKEN", RebaseStandIn::SERVICE_KEY.into()),
+    ]);
+    refused(session.call("create_user", json!({"email": "ann@example.test"})));
+}
+
+#[test]
+fn a_read_only_policy_follows_the_database_to_other_workspaces() {
+    let sandbox = Sandbox::new();
+    let [one, other] = ["one", "other"].map(|name| RebaseProject::new(&sandbox, name));
+    one.use_database(REMOTE);
+    other.use_database(REMOTE);
+    one.launch
+        .run(&["project", "policy", "default", "read-only"])
+        .ok();
+    assert_contains!(
+        push(&other.launch.env(OPT_OUT, "1")).failed(),
+        "read-only",
+        "db.invalid"
+    );
+}

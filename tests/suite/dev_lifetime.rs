@@ -174,6 +174,9 @@ fn a_server_whose_workspace_is_moved_away_stops() {
     let keeper = keeper(&sandbox);
     std::fs::rename(&project.directory, sandbox.home().join("gone")).unwrap();
     process::wait_for_exit(keeper);
+    sandbox.run(&["restart"]).ok();
+    let slots = || std::fs::read_dir(sandbox.state().join("dev")).unwrap();
+    wait_until("its log to be removed", || slots().count() == 0);
 }
 
 #[test]

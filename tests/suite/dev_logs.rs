@@ -57,7 +57,10 @@ fn edge_34_lines_counts_lines_however_they_arrived() {
     assert_eq!(read(json!({})).lines().count(), 50);
     assert_eq!(read(json!({"lines": 0})), "[backend]  GET /last");
     assert_eq!(read(json!({"pattern": "^LINE 1?7$"})), "line 7\nline 17");
-    assert_eq!(read(json!({"pattern": "7$", "lines": 1})), "line 197");
+    assert_eq!(
+        read(json!({"pattern": "^line.*7$", "lines": 1})),
+        "line 197"
+    );
     assert_contains!(
         session
             .call("rebase_dev_logs", json!({"pattern": "("}))

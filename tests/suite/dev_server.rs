@@ -256,3 +256,27 @@ fn a_project_with_no_directory_has_no_dev_server_and_no_cli() {
         assert_contains!(session.call(tool, json!({})).failed(), "directory");
     }
 }
+
+#[test]
+fn git_rebase_dev_is_no_dev_server() {
+    let sandbox = Sandbox::new();
+    let project = RebaseProject::new(&sandbox, "app");
+    // Only the command line matters, so Node.js plays a git that waits for its editor.
+    let programs = sandbox.directory("bin");
+    rebase_project::install_program(&programs::node(), &programs, "git");
+    project.write(
+        "rebase",
+        "console.log('rebasing'); setInterval(() => {}, 1000)",
+    );
+    let mut git = project
+        .launch
+        .command(programs.join(programs::executable_name("git")));
+    git.args(["rebase", "dev"])
+        .stdout(std::process::Stdio::piped());
+    let mut git = rebase_project::Terminal(git.spawn().unwrap());
+    std::io::Read::read_exact(git.0.stdout.as_mut().unwrap(), &mut [0; 9]).unwrap();
+    assert_contains!(
+        project.session().call("rebase_dev_stop", json!({})),
+        "not running"
+    );
+}

@@ -1,6 +1,7 @@
 //! Every test that drives the real binaries, in one executable so that it is linked once.
 
 mod cli_tools;
+mod cli_turns;
 mod database_gate;
 mod dev_lifetime;
 mod dev_logs;

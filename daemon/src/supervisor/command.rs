@@ -2,9 +2,11 @@
 //! can interrupt a migration.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use tokio::runtime::Handle;
 
 use super::launch::{Invocation, Launched, Plan};
 use super::record::{Phase, Record, Role};
@@ -20,7 +22,7 @@ const READERS: usize = 4;
 pub struct Turn {
     slot: Slot,
     running: Option<String>,
-    _queue: tokio::sync::OwnedMutexGuard<()>,
+    queue: Arc<tokio::sync::OwnedMutexGuard<()>>,
     /// A command whose daemon went away before it had finished.
     pub uncollected: Option<Record>,
 }
@@ -59,13 +61,13 @@ impl Supervisor {
 
 impl Turn {
     async fn take(slot: Slot, queue: tokio::sync::OwnedMutexGuard<()>) -> Result<Self> {
-        super::until_vacant(&slot).await;
-        super::end_abandoned_run(&slot).await?;
+        slot.until_vacant().await;
+        slot.end_abandoned_run().await?;
         Ok(Self {
             uncollected: slot.record()?,
             slot,
             running: None,
-            _queue: queue,
+            queue: queue.into(),
         })
     }
 
@@ -82,7 +84,9 @@ impl Turn {
         };
         progress.report(format!("Running {}", plan.invocation.describe()));
         self.running = Some(plan.run.clone());
-        match blocking(move || plan.launch()).await? {
+        // A cancelled call keeps its turn until the keeper has the slot.
+        let queue = self.queue.clone();
+        match blocking(move || plan.launch().inspect(|_| drop(queue))).await? {
             Launched::Started => {}
             Launched::Occupied => {
                 bail!("Another daemon has just started a command here. Try again.")
@@ -92,8 +96,8 @@ impl Turn {
                 bail!("Error spawning command: {reason}");
             }
         }
-        super::until_vacant(&self.slot).await;
-        super::end_abandoned_run(&self.slot).await?;
+        self.slot.until_vacant().await;
+        self.slot.end_abandoned_run().await?;
         let run = self.running.take();
         let slot = self.slot.clone();
         blocking(move || {
@@ -119,8 +123,11 @@ impl Turn {
 
 impl Drop for Turn {
     fn drop(&mut self) {
-        if let Some(run) = &self.running {
-            let _ = self.slot.ask_to_stop(run);
+        if let (Some(run), Ok(runtime)) = (self.running.take(), Handle::try_current()) {
+            // A daemon that is forced out drops its calls too. It runs no further task, so only a
+            // cancellation gets as far as stopping the command.
+            let slot = self.slot.clone();
+            runtime.spawn(async move { slot.ask_to_stop(&run) });
         }
     }
 }

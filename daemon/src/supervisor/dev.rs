@@ -31,7 +31,7 @@ impl Presence {
     pub async fn of(home: &Home, workspace: &Arc<Workspace>, kind: Kind) -> Result<Self> {
         let slot = Slot::of_dev_server(home, &workspace.directory);
         // Otherwise the orphans of a killed keeper would pass for someone else's server.
-        super::end_abandoned_run(&slot).await?;
+        slot.end_abandoned_run().await?;
         if let Some(record) = slot.live_record() {
             return Ok(Self::Kept(record));
         }
@@ -129,7 +129,7 @@ pub(super) async fn stop(slot: &Slot, run: &str) -> Result<()> {
     stopped.context(
         "The dev server's keeper does not answer; `rebase-mcpd status --json` has its pid",
     )?;
-    super::end_abandoned_run(slot).await?;
+    slot.end_abandoned_run().await?;
     Ok(())
 }
 
@@ -139,7 +139,7 @@ pub async fn stop_all(home: &Home) -> Result<usize> {
         .into_iter()
         .map(async |slot| match slot.live_record() {
             Some(record) => stop(&slot, &record.run).await.map(|()| true),
-            None => Ok(super::end_abandoned_run(&slot).await?),
+            None => Ok(slot.end_abandoned_run().await?),
         });
     let outcomes = futures_util::future::join_all(stops).await;
     outcomes

@@ -114,8 +114,14 @@ impl Keeper {
             if attempt.began.elapsed() > STEADY {
                 crashes = 0;
             }
+            let is_crash = phase == Phase::Exited && self.plan.role != Role::Command;
+            self.enter(if is_crash {
+                Phase::Restarting
+            } else {
+                Phase::Stopping
+            });
             self.end(attempt);
-            if phase != Phase::Exited || self.plan.role == Role::Command {
+            if !is_crash {
                 break phase;
             }
             match self.restart(BACKOFF.get(crashes)) {
@@ -239,7 +245,6 @@ impl Keeper {
             return Err(Phase::Exited);
         };
         self.note(&crash);
-        self.enter(Phase::Restarting);
         let began = Instant::now();
         while began.elapsed() < backoff {
             std::thread::sleep(TICK);

@@ -42,7 +42,6 @@ pub use tending::tend;
 pub use terminal::{Foreign, variables_of};
 
 use crate::backend::Kind;
-use crate::blocking;
 use crate::environment::Environment;
 use crate::projects::Workspace;
 use crate::results::Failure;
@@ -120,16 +119,4 @@ impl Patience {
         self.0 = (self.0 + Duration::from_millis(2)).min(Duration::from_millis(100));
         tokio::time::sleep(self.0).await;
     }
-}
-
-async fn until_vacant(slot: &Slot) {
-    let mut patience = Patience::default();
-    while slot.has_keeper() {
-        patience.pause().await;
-    }
-}
-
-async fn end_abandoned_run(slot: &Slot) -> std::io::Result<bool> {
-    let slot = slot.clone();
-    blocking(move || slot.end_abandoned_run()).await
 }

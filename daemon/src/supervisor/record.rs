@@ -64,6 +64,8 @@ pub enum Phase {
     Failing,
     /// Waiting to be started again after a crash.
     Restarting,
+    /// Its processes are being ended.
+    Stopping,
     /// Ended by itself: a command has finished, or a server has crashed for the last time.
     Exited,
     Stopped,

@@ -118,8 +118,14 @@ impl Slot {
 
     /// The latest run, if it is going on under its keeper.
     pub fn live_record(&self) -> Option<Record> {
-        let record = self.record().ok()??;
-        (!record.phase.is_final() && self.has_keeper()).then_some(record)
+        self.unfinished_record().ok()?.filter(|_| self.has_keeper())
+    }
+
+    pub async fn until_vacant(&self) {
+        let mut patience = Patience::default();
+        while self.has_keeper() {
+            patience.pause().await;
+        }
     }
 
     /// Returns once `run` has no keeper any more.
@@ -152,18 +158,36 @@ impl Slot {
         let _ = fs::remove_file(self.record_path());
     }
 
+    /// Worktrees come and go, and each would leave a log behind.
+    pub fn remove_if_workspace_is_gone(&self) {
+        let is_obsolete = |record: Record| record.phase.is_final() && !record.workspace.exists();
+        if self.record().ok().flatten().is_some_and(is_obsolete) && !self.has_keeper() {
+            let _ = fs::remove_dir_all(&self.0);
+        }
+    }
+
     /// Ends what a killed keeper has left running. Returns whether there was such a run.
-    pub fn end_abandoned_run(&self) -> io::Result<bool> {
-        let is_unfinished = |record: &Record| !record.phase.is_final();
-        if self.record()?.filter(is_unfinished).is_none() || self.has_keeper() {
+    pub async fn end_abandoned_run(&self) -> io::Result<bool> {
+        if self.unfinished_record()?.is_none() || self.has_keeper() {
             return Ok(false);
         }
+        let slot = self.clone();
+        crate::blocking(move || slot.sweep()).await
+    }
+
+    fn unfinished_record(&self) -> io::Result<Option<Record>> {
+        Ok(self.record()?.filter(|record| !record.phase.is_final()))
+    }
+
+    fn sweep(&self) -> io::Result<bool> {
         let Some(lock) = self.occupy()? else {
             return Ok(false);
         };
-        let abandoned = self.record()?.filter(is_unfinished);
+        let abandoned = self.unfinished_record()?;
         let was_abandoned = abandoned.is_some();
         if let Some(mut record) = abandoned {
+            record.phase = Phase::Stopping;
+            self.save(&record)?;
             Tree::new(&record.run, &record.workspace, None).end(|| ());
             record.phase = Phase::Lost;
             self.save(&record)?;

@@ -55,11 +55,11 @@ impl Start<'_> {
                 drop(queue);
                 return self.join_foreign().await;
             }
-            Presence::Kept(record) if record.phase != Phase::Failing => (record, false),
-            Presence::Kept(failing) => {
-                dev::stop(&slot, &failing.run).await?;
+            Presence::Kept(spent) if matches!(spent.phase, Phase::Failing | Phase::Stopping) => {
+                dev::stop(&slot, &spent.run).await?;
                 self.launch(&slot).await?
             }
+            Presence::Kept(record) => (record, false),
             Presence::Absent => self.launch(&slot).await?,
         };
         drop(queue);
@@ -149,6 +149,7 @@ impl Start<'_> {
             let announced = match record.phase {
                 Phase::Failing => return Err("did not boot"),
                 Phase::Restarting if is_new => return Err("exited before it answered"),
+                Phase::Stopping => return Err("was stopped before it answered"),
                 Phase::Running => record.url,
                 _ => None,
             };

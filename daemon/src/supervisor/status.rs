@@ -14,7 +14,7 @@ use crate::daemon::Daemon;
 #[serde(default, rename_all = "camelCase")]
 pub struct DevServerRow {
     pub workspace: PathBuf,
-    /// `starting`, `running`, `failing`, `restarting`, `crashed`, or `terminal` when not ours.
+    /// `starting`, `running`, `failing`, `restarting`, `stopping`, `crashed`, or `terminal`.
     pub state: String,
     pub url: Option<BaseUrl>,
     pub pid: Option<u32>,
@@ -39,7 +39,7 @@ pub async fn status(daemon: &Daemon) -> Vec<DevServerRow> {
         }
     }
     for slot in Slot::of_dev_servers(&daemon.home) {
-        let _ = super::end_abandoned_run(&slot).await;
+        let _ = slot.end_abandoned_run().await;
         let kept = slot.record().ok().flatten().and_then(DevServerRow::of);
         let is_new = |kept: &DevServerRow| {
             servers
@@ -59,6 +59,7 @@ impl DevServerRow {
             Phase::Running => "running",
             Phase::Failing => "failing",
             Phase::Restarting => "restarting",
+            Phase::Stopping => "stopping",
             Phase::Exited if record.workspace.exists() => "crashed",
             _ => return None,
         };

@@ -10,6 +10,8 @@ use super::slot::Slot;
 use crate::daemon::Daemon;
 use crate::session::Session;
 
+/// Lets a new daemon serve the session that is waiting for it before any record is read.
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_ROUND: Duration = Duration::from_secs(15);
 
 /// Tends the dev servers for as long as there are any. Call it when there may be a new one.
@@ -21,11 +23,16 @@ pub fn tend(daemon: &Arc<Daemon>) {
 }
 
 async fn rounds(daemon: Arc<Daemon>) {
+    if Slot::of_dev_servers(&daemon.home).is_empty() {
+        return;
+    }
+    tokio::time::sleep(FIRST_PAUSE).await;
     loop {
         let mut pause = None;
         for slot in Slot::of_dev_servers(&daemon.home) {
-            let _ = super::end_abandoned_run(&slot).await;
+            let _ = slot.end_abandoned_run().await;
             let Some(record) = slot.live_record() else {
+                slot.remove_if_workspace_is_gone();
                 continue;
             };
             if daemon

@@ -68,10 +68,13 @@ pub fn variables_of(pid: u32) -> Environment {
 }
 
 fn as_rebase(process: &Process, workspace: &Path) -> Option<Foreign> {
-    let is_dev = |pair: &[OsString]| {
-        Path::new(&pair[0]).file_stem() == Some("rebase".as_ref()) && pair[1] == "dev"
+    // It is the program, or the script of `node`. `git rebase dev` is neither.
+    let is_dev = |(index, pair): (usize, &[OsString])| {
+        let program = Path::new(&pair[0]);
+        let is_path = index == 0 || program.components().count() > 1;
+        is_path && program.file_stem() == Some("rebase".as_ref()) && pair[1] == "dev"
     };
-    let is_server = process.cmd().windows(2).take(3).any(is_dev)
+    let is_server = process.cmd().windows(2).take(3).enumerate().any(is_dev)
         && !process
             .cmd()
             .iter()

@@ -88,8 +88,7 @@ impl<'a> Tree<'a> {
         let own = Pid::from_u32(std::process::id());
         let contained = self.container.map(Container::members).unwrap_or_default();
         let roots = table.processes().values().filter(|process| {
-            (self.container.is_some() && process.pid() == own)
-                || contained.contains(&process.pid().as_u32())
+            contained.contains(&process.pid().as_u32())
                 || process.environ().contains(&self.marker)
                 || self.known.contains(&identity(process))
         });

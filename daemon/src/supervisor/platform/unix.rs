@@ -53,9 +53,9 @@ impl Container {
         Ok(Self(()))
     }
 
-    /// Orphans become our children, so there is nothing to add to the parent links.
+    /// Orphans become our children, so parent links lead from this process to all the others.
     pub fn members(&self) -> Vec<u32> {
-        Vec::new()
+        vec![std::process::id()]
     }
 
     /// Whatever is left lives on without us anyway.

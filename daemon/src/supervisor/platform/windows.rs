@@ -70,6 +70,7 @@ impl Container {
         Ok(container)
     }
 
+    /// Without this process, whose descendants include the host of its own console.
     pub fn members(&self) -> Vec<u32> {
         let mut list = ProcessList {
             assigned: 0,
@@ -88,7 +89,8 @@ impl Container {
             );
         }
         let listed = list.ids.iter().take(list.listed as usize);
-        listed.map(|&id| id as u32).collect()
+        let ids = listed.map(|&id| id as u32);
+        ids.filter(|&id| id != std::process::id()).collect()
     }
 
     /// Lets whatever is left live on without us.

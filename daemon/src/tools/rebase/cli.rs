@@ -158,7 +158,11 @@ fn branch_name(name: &str, what: &str) -> Result<String, Failure> {
 
 async fn run(call: &Call, local: &Local) -> Outcome {
     let (site, session) = (Site::of(local)?, &local.session);
-    let words = command_line(&call.tool.name, &call.arguments)?;
+    let mut words = command_line(&call.tool.name, &call.arguments)?;
+    // Later releases ask first, and earlier ones refuse the flag.
+    if call.tool.name == "rebase_db_branch_delete" && local.project()?.files.has_rebase(31) {
+        words.push("--yes".into());
+    }
     let target = || database::fingerprint(site.directory(), &site.environment);
     let admitted = (call.tool.target == Database && call.effect.changes()).then(target);
     if call.tool.name.starts_with(BRANCH) {

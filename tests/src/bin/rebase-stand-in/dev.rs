@@ -70,7 +70,7 @@ pub fn backend() {
     say(&format!("Server running at {url}"));
     if behaviour.flood {
         let noise = format!("{}\n", "noise ".repeat(20)).repeat(500);
-        while journal.0.exists() {
+        while !journal.is_deleted() {
             print!("{noise}");
         }
     }

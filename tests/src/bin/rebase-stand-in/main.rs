@@ -94,9 +94,9 @@ fn start_apart(role: &str, adjust: impl FnOnce(&mut Command) -> &mut Command) ->
 
 /// Exits once the project is deleted, so that a failed test leaves nothing behind.
 fn idle_until(mut condition: impl FnMut() -> bool) {
-    let project = journal().0;
+    let journal = journal();
     while !condition() {
-        if !project.exists() {
+        if journal.is_deleted() {
             exit(0);
         }
         std::thread::sleep(Duration::from_millis(20));

@@ -1,0 +1,89 @@
+//! Whether a PostgreSQL connection string leads to this machine, and how to show one safely.
+
+use percent_encoding::percent_decode_str;
+use url::Url;
+
+use super::sources::Source;
+use crate::backend::is_loopback_host;
+
+const UNPARSEABLE: &str = "(unparseable URL)";
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Remote {
+    /// Without user, password or any parameter that does not name a host.
+    pub url: String,
+    /// Where it was found.
+    pub source: String,
+}
+
+impl Remote {
+    pub fn is_understood(&self) -> bool {
+        self.url != UNPARSEABLE
+    }
+}
+
+/// `None` when `text`, found in `source`, is local. Any of `all` may supply a host that it lacks.
+pub fn remote(text: &str, source: &Source, all: &[Source]) -> Option<Remote> {
+    let remote = |url: String| {
+        let source = source.label.clone();
+        Some(Remote { url, source })
+    };
+    let Some(url) = parse(text) else {
+        return remote(UNPARSEABLE.into());
+    };
+    let host = url.host_str().unwrap_or_default();
+    let port = url.port().map(|port| format!(":{port}"));
+    let port = port.unwrap_or_default();
+    let mut shown = format!("{}://{host}{port}{}", url.scheme(), url.path());
+    let mut is_local =
+        host.is_empty() || is_local_host(&percent_decode_str(host).decode_utf8_lossy());
+    let mut names_host = !host.is_empty();
+    let mut separator = '?';
+    let mut consider = |name: &str, value: &str| {
+        // A service file can name any host.
+        if name.ends_with("service") || !value.split(',').all(is_local_host) {
+            let value: String = url::form_urlencoded::byte_serialize(value.as_bytes()).collect();
+            shown += &format!("{}{name}={value}", std::mem::replace(&mut separator, '&'));
+            is_local = false;
+        }
+    };
+    for (name, value) in url.query_pairs().filter(|(_, value)| !value.is_empty()) {
+        let name = name.to_ascii_lowercase();
+        if matches!(&*name, "host" | "hostaddr" | "service") {
+            names_host |= name == "host";
+            consider(&name, &value);
+        }
+    }
+    let fallbacks = [
+        ("PGHOSTADDR", "hostaddr", true),
+        ("PGHOST", "host", !names_host),
+        ("PGSERVICE", "service", !names_host),
+    ];
+    for (variable, name, _) in fallbacks.into_iter().filter(|fallback| fallback.2) {
+        let values = all.iter().filter_map(|source| source.get(variable));
+        values.for_each(|value| consider(name, value));
+    }
+    if is_local { None } else { remote(shown) }
+}
+
+fn is_local_host(host: &str) -> bool {
+    let is_socket_directory = host.starts_with('/') && !host.contains(',');
+    is_socket_directory || is_loopback_host(host)
+}
+
+/// Only a URL that every PostgreSQL client splits in the same way.
+fn parse(text: &str) -> Option<Url> {
+    let (scheme, rest) = text.split_once("://")?;
+    let (authority, rest) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
+    // An `@` this late may end a password with a raw `/`, `?` or `#` in it.
+    let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
+    let is_user_parameter = |part: &str| part.starts_with("user=") || part.starts_with("password=");
+    let mut parameters = query.split('&');
+    let has_late_at =
+        path.contains('@') || parameters.any(|part| part.contains('@') && !is_user_parameter(part));
+    if has_late_at || rest.contains('#') {
+        return None;
+    }
+    let address = authority.rsplit('@').next()?;
+    Url::parse(&format!("{scheme}://{address}{rest}")).ok()
+}
