@@ -131,7 +131,6 @@ impl Keeper {
             crashes += 1;
         };
         self.record.phase = last_phase;
-        self.container.release();
         self.plan.slot.save(&self.record)
     }
 

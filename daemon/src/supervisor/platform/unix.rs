@@ -57,9 +57,6 @@ impl Container {
     pub fn members(&self) -> Vec<u32> {
         vec![std::process::id()]
     }
-
-    /// Whatever is left lives on without us anyway.
-    pub fn release(self) {}
 }
 
 /// Starts the child in a group of its own, so that its `kill 0` does not reach the keeper.

@@ -93,11 +93,6 @@ impl Container {
         ids.filter(|&id| id != std::process::id()).collect()
     }
 
-    /// Lets whatever is left live on without us.
-    pub fn release(self) {
-        let _ = self.set_limits(0);
-    }
-
     fn set_limits(&self, flags: JOB_OBJECT_LIMIT) -> io::Result<()> {
         let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
         limits.BasicLimitInformation.LimitFlags = flags;
@@ -114,6 +109,13 @@ impl Container {
             return Err(io::Error::last_os_error());
         }
         Ok(())
+    }
+}
+
+impl Drop for Container {
+    /// Closing the job must not end this process, nor the managed database that it has spared.
+    fn drop(&mut self) {
+        let _ = self.set_limits(0);
     }
 }
 
