@@ -62,7 +62,8 @@ fn list(listing: Listing) -> Exit {
                 call.project,
                 call.targets.join(", "),
                 left,
-                call.client,
+                // A run of spaces could wrap the rest of the name into a line of its own.
+                Vec::from_iter(call.client.split_whitespace()).join(" "),
             ]
         };
         table(

@@ -32,9 +32,10 @@ pub enum Command {
     },
     /// Set what agents may change in a project. Loosening asks on a terminal
     Policy {
+        /// A project's name, a workspace's absolute path, or a backend's URL
         name: String,
         level: Level,
-        /// Return to the present policy after this long, such as 15m
+        /// Go back to the lasting policy after this long, such as 15m
         #[arg(long = "for", value_name = "DURATION", value_parser = humantime::parse_duration)]
         duration: Option<Duration>,
     },
@@ -120,12 +121,14 @@ fn new_project(add: Add) -> anyhow::Result<NewProject> {
         .transpose()
         .map_err(anyhow::Error::msg);
     let url = url.context("--url is not usable")?;
+    // A token given here by mistake would be stored and shown in plain text.
     let is_variable = |name: &String| {
-        !name.is_empty() && name.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'_')
+        let is_usual = |c: char| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_';
+        !name.is_empty() && (name.chars().all(is_usual) || std::env::var_os(name).is_some())
     };
     ensure!(
         add.token_env.iter().all(is_variable),
-        "--token-env takes a variable's name, and not its value"
+        "--token-env takes a variable's name, such as PROD_TOKEN, and not its value"
     );
     let secret = add
         .token

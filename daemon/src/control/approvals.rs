@@ -10,7 +10,6 @@ use crate::daemon::Daemon;
 use crate::policy::Waiting;
 use crate::policy::changes::{Event, Record};
 use crate::results::Failure;
-use crate::session::Session;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -59,22 +58,16 @@ pub async fn review(daemon: &Daemon, code: &str) -> Result<Review, Failure> {
     })
 }
 
-pub fn decide(session: &Session, code: &str, is_approved: bool) -> Result<(), Failure> {
-    let daemon = &session.daemon;
-    let waiting = daemon.approvals.find(code)?;
-    daemon.approvals.decide(code, is_approved)?;
-    let arguments = waiting.arguments.as_object().cloned().unwrap_or_default();
+pub fn decide(daemon: &Daemon, code: &str, is_approved: bool) -> Result<(), Failure> {
+    let call = daemon.approvals.decide(code, is_approved)?;
+    let answer = Record::new(Event::Approval, call.client, &call.tool, call.arguments);
     daemon.changes.note(&Record {
-        client: waiting.client,
-        workspace: waiting.workspace,
-        approval: Some(waiting.code),
+        workspace: call.workspace,
+        project: call.project,
+        host: call.host,
+        approval: call.approval,
         outcome: Some(if is_approved { "approved" } else { "declined" }.into()),
-        ..session.record(
-            Event::Approval,
-            Some(&waiting.project),
-            &waiting.tool,
-            &arguments,
-        )
+        ..answer
     });
     Ok(())
 }
@@ -82,11 +75,11 @@ pub fn decide(session: &Session, code: &str, is_approved: bool) -> Result<(), Fa
 fn summary(waiting: &Waiting) -> WaitingCall {
     WaitingCall {
         code: waiting.code.clone(),
-        client: waiting.client.clone(),
-        workspace: waiting.workspace.clone(),
+        client: waiting.record.client.clone(),
+        workspace: waiting.record.workspace.clone(),
         project: waiting.project.name.clone(),
         targets: waiting.targets.iter().map(ToString::to_string).collect(),
-        tool: waiting.tool.clone(),
+        tool: waiting.record.tool.clone(),
         expires_at: waiting.expires_at,
     }
 }

@@ -2,6 +2,7 @@
 
 mod approvals;
 mod dev;
+mod policy;
 mod projects;
 pub mod status;
 
@@ -16,7 +17,8 @@ use tokio::io::AsyncWriteExt;
 
 pub use approvals::{Review, WaitingCall};
 pub use dev::DevReply;
-pub use projects::{PolicyPlan, ProjectRow};
+pub use policy::PolicyPlan;
+pub use projects::ProjectRow;
 
 use crate::daemon::Daemon;
 use crate::ipc::{Lines, Writer};
@@ -143,12 +145,12 @@ async fn answer(session: &Arc<Session>, request: Request) -> Result<Value, Failu
             duration,
             confirmed,
         } => {
-            json!(projects::set_policy(session, &project, level, duration, confirmed).await?)
+            json!(policy::set(session, &project, level, duration, confirmed).await?)
         }
         Request::Waiting => json!(approvals::waiting(&session.daemon)),
         Request::Review { code } => json!(approvals::review(&session.daemon, &code).await?),
         Request::Decide { code, is_approved } => {
-            json!(approvals::decide(session, &code, is_approved)?)
+            json!(approvals::decide(&session.daemon, &code, is_approved)?)
         }
         Request::Status | Request::Stop { .. } => {
             return Err(Failure::new("That request needs no session."));

@@ -1,17 +1,16 @@
 //! The registry requests that only a person's command line can make.
 
 use std::path::PathBuf;
-use std::time::Duration;
+use std::sync::Arc;
 
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, json};
 
 use crate::backend::Kind;
 use crate::daemon::Daemon;
 use crate::policy::changes::{Event, Record};
-use crate::policy::{self, Level};
-use crate::projects::{Change, DEFAULT, Entry, NewProject, State, upstream};
+use crate::policy::{self, Binding};
+use crate::projects::{DEFAULT, Entry, NewProject, upstream};
 use crate::results::Failure;
 use crate::session::Session;
 use crate::tools;
@@ -28,12 +27,6 @@ pub struct ProjectRow {
     pub policy: String,
     /// Whether it is the active one where the command was run.
     pub active: bool,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct PolicyPlan {
-    pub targets: Vec<String>,
-    pub is_applied: bool,
 }
 
 /// The registered projects, after `session`'s own `default` if that amounts to anything.
@@ -59,19 +52,22 @@ pub fn rows(daemon: &Daemon, session: Option<&Session>) -> Vec<ProjectRow> {
         .values()
         .cloned()
         .collect();
-    let row = |entry: &Entry| ProjectRow {
-        name: entry.name.clone(),
-        kind: entry.kind,
-        base_url: entry.url.as_ref().map(ToString::to_string),
-        project_dir: entry.directory.clone(),
-        token: entry.token.as_ref().map(ToString::to_string),
-        policy: policy::describe(daemon, &policy::bindings_of_entry(entry)),
-        active: active == entry.name,
+    let row = |entry: &Arc<Entry>| {
+        // Its `.env` may give the URL, and its policy is then bound to that.
+        let project = daemon.projects.resolve(entry).ok();
+        let by_name = || vec![Binding::Name(entry.name.clone())];
+        let bindings = project.as_ref().map_or_else(by_name, policy::bindings);
+        ProjectRow {
+            name: entry.name.clone(),
+            kind: entry.kind,
+            base_url: project.and_then(|project| Some(project.configured_url()?.to_string())),
+            project_dir: entry.directory.clone(),
+            token: entry.token.as_ref().map(ToString::to_string),
+            policy: policy::describe(daemon, &bindings),
+            active: active == entry.name,
+        }
     };
-    default
-        .into_iter()
-        .chain(entries.iter().map(|entry| row(entry)))
-        .collect()
+    default.into_iter().chain(entries.iter().map(row)).collect()
 }
 
 pub async fn add(session: &Session, new: NewProject) -> Result<Vec<String>, Failure> {
@@ -112,54 +108,4 @@ pub async fn import(session: &Session, scrub: bool) -> Result<Vec<String>, Failu
         )),
     }
     Ok(lines)
-}
-
-/// `confirmed` holds the targets that the person was shown, in case the project has moved since.
-pub async fn set_policy(
-    session: &Session,
-    name: &str,
-    level: Level,
-    duration: Option<Duration>,
-    confirmed: Option<Vec<String>>,
-) -> Result<PolicyPlan, Failure> {
-    let project = session.project(Some(name))?;
-    let until = duration
-        .map(|duration| Timestamp::now().checked_add(duration))
-        .transpose();
-    let until = until.map_err(|_| Failure::new("That duration is too long."))?;
-    let mut bindings = policy::bindings(&project);
-    bindings.extend(policy::database_binding(session, &project));
-    let targets: Vec<_> = bindings.iter().map(ToString::to_string).collect();
-    let is_confirmed = confirmed.as_ref() == Some(&targets);
-    let decide = move |state: &State| {
-        let mut changes = Vec::new();
-        for binding in bindings {
-            let old = state.policies.get(&binding).copied().unwrap_or_default();
-            let new = old.with(level, until);
-            if new.is_looser_than(&old) && !is_confirmed {
-                return Ok((Vec::new(), false));
-            }
-            changes.push(Change::Policy(
-                binding,
-                Some(new).filter(|new| *new != Default::default()),
-            ));
-        }
-        Ok((changes, true))
-    };
-    let is_applied = session.daemon.projects.registry.update(decide).await?;
-    if is_applied {
-        let arguments = Map::from_iter([
-            ("level".into(), json!(level)),
-            ("until".into(), json!(until)),
-        ]);
-        let record = session.record(Event::Policy, Some(&project), "project policy", &arguments);
-        session.daemon.changes.note(&Record {
-            outcome: Some("ok".into()),
-            ..record
-        });
-    }
-    Ok(PolicyPlan {
-        targets,
-        is_applied,
-    })
 }

@@ -99,8 +99,9 @@ fn session_row(session: &Session) -> SessionRow {
 }
 
 fn warnings(daemon: &Daemon, environment: &Environment) -> Vec<String> {
+    let mut warnings = crate::policy::open_targets(daemon);
     let state = daemon.projects.registry.state();
-    let mut warnings = Vec::from_iter(state.problem.clone());
+    warnings.extend(state.problem.clone());
     if let Some(newer) = &*daemon.newer_shim.lock().unwrap() {
         warnings.push(format!(
             "Release {newer} is installed, and this daemon is older. Run `rebase-mcpd restart`."
@@ -118,8 +119,9 @@ fn warnings(daemon: &Daemon, environment: &Environment) -> Vec<String> {
     warnings.extend(upstream::path(environment).and_then(|path| upstream::warning(&path)));
     match daemon.approvals.waiting().len() {
         0 => {}
+        1 => warnings.push("1 refused call awaits an answer. See `rebase-mcpd approve`.".into()),
         count => warnings.push(format!(
-            "{count} refused call(s) await an answer. See `rebase-mcpd approve`."
+            "{count} refused calls await an answer. See `rebase-mcpd approve`."
         )),
     }
     warnings

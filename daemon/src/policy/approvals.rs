@@ -1,14 +1,15 @@
 //! Refused calls that a person may let through once. They live only in the daemon's memory.
 
 use std::collections::VecDeque;
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 use super::Binding;
+use super::changes::Record;
 use crate::backend::Request;
 use crate::projects::Project;
 use crate::results::Failure;
@@ -23,12 +24,11 @@ const MAX_WAITING_BYTES: usize = 64 << 20;
 #[derive(Clone)]
 pub struct Waiting {
     pub code: String,
-    pub client: String,
-    pub workspace: Option<PathBuf>,
+    /// The call as the log has it, masked with the secrets of the session that made it.
+    pub record: Record,
     pub project: Project,
     /// The remote things that it would change.
     pub targets: Vec<Binding>,
-    pub tool: String,
     pub arguments: Arc<Value>,
     /// The method and path that would be sent.
     pub route: Option<String>,
@@ -36,24 +36,30 @@ pub struct Waiting {
     pub row: Option<(Request, Context)>,
     pub expires_at: Timestamp,
     pub is_approved: bool,
-    /// A custom tool can be edited between the approval and the call, so the request counts too.
-    request: Arc<str>,
+    /// Of everything that the person is shown, and of the request, since a custom tool can be edited.
+    fingerprint: [u8; 32],
     size: usize,
 }
 
 impl Waiting {
-    pub fn new(session: &Session, project: &Project, call: &Call, targets: Vec<Binding>) -> Self {
+    pub fn new(
+        session: &Session,
+        project: &Project,
+        call: &Call,
+        targets: Vec<Binding>,
+        record: &Record,
+    ) -> Self {
         let arguments = Value::Object(call.arguments.0.clone());
-        let request = format!("{:?}", call.request);
+        let text = arguments.to_string();
+        let caller = (&record.client, &record.workspace);
+        let target = (&project.name, project.identity(), &targets);
+        let whole = format!("{:?}", (caller, target, call.name(), &text, &call.request));
         let row = call.request.as_ref().filter(|_| call.tool.changes_one_row);
         Self {
             code: uuid::Uuid::new_v4().simple().to_string()[..8].to_uppercase(),
-            client: session.client(),
-            workspace: session.directory(),
+            record: record.clone(),
             project: project.clone(),
             targets,
-            tool: call.name().into(),
-            size: arguments.to_string().len() + request.len(),
             arguments: arguments.into(),
             route: call
                 .request
@@ -62,16 +68,9 @@ impl Waiting {
             row: row.map(|request| (Request::get(&request.path), session.context.clone())),
             expires_at: Timestamp::now() + LIFE,
             is_approved: false,
-            request: request.into(),
+            fingerprint: Sha256::digest(whole).into(),
+            size: text.len(),
         }
-    }
-
-    fn is_same_call(&self, other: &Self) -> bool {
-        (&self.tool, &self.workspace, &self.targets)
-            == (&other.tool, &other.workspace, &other.targets)
-            && (&self.project.name, self.project.identity())
-                == (&other.project.name, other.project.identity())
-            && (&self.arguments, &self.request) == (&other.arguments, &other.request)
     }
 }
 
@@ -79,16 +78,17 @@ impl Waiting {
 pub struct Approvals(Mutex<VecDeque<Waiting>>);
 
 impl Approvals {
-    /// Spends the approval of this very call and returns its code, or returns the code to approve.
-    pub fn redeem_or_wait(&self, call: Waiting) -> Result<String, String> {
+    /// Spends the approval of this very call, or else has it wait. Returns its code, and which it did.
+    pub fn redeem_or_wait(&self, mut call: Waiting) -> (String, bool) {
         let mut all = self.current();
-        if let Some(index) = all.iter().position(|known| known.is_same_call(&call)) {
-            let code = all[index].code.clone();
-            if !all[index].is_approved {
-                return Err(code);
-            }
-            all.remove(index);
-            return Ok(code);
+        let known = all
+            .iter()
+            .position(|known| known.fingerprint == call.fingerprint);
+        match known.and_then(|index| all.remove(index)) {
+            Some(known) if known.is_approved => return (known.code, true),
+            // The code that the person has been given stays good, for another ten minutes.
+            Some(known) => call.code = known.code,
+            None => {}
         }
         let code = call.code.clone();
         all.push_back(call);
@@ -97,7 +97,7 @@ impl Approvals {
         {
             all.pop_front();
         }
-        Err(code)
+        (code, false)
     }
 
     pub fn waiting(&self) -> Vec<Waiting> {
@@ -113,15 +113,20 @@ impl Approvals {
         Ok(all[position(&all, code)?].clone())
     }
 
-    pub fn decide(&self, code: &str, is_approved: bool) -> Result<(), Failure> {
+    /// Returns the call's record.
+    pub fn decide(&self, code: &str, is_approved: bool) -> Result<Record, Failure> {
         let mut all = self.current();
         let index = position(&all, code)?;
+        let record = Record {
+            approval: Some(all[index].code.clone()),
+            ..all[index].record.clone()
+        };
         if is_approved {
             (all[index].is_approved, all[index].expires_at) = (true, Timestamp::now() + LIFE);
         } else {
             all.remove(index);
         }
-        Ok(())
+        Ok(record)
     }
 
     fn current(&self) -> std::sync::MutexGuard<'_, VecDeque<Waiting>> {

@@ -2,19 +2,21 @@
 
 use jiff::Timestamp;
 
-use super::{Binding, Level, Waiting, reach};
+use super::changes::Record;
+use super::{Binding, Level, Policy, Waiting, reach};
 use crate::daemon::Daemon;
 use crate::projects::Project;
-use crate::results::{Failure, bare};
+use crate::results::Failure;
 use crate::session::Session;
 use crate::tools::Call;
 
-/// Lets a changing call through, and says under which approval if it needed one.
+/// Lets a changing call through or not. An approval that it spends or asks for goes into `record`.
 pub async fn admit(
     session: &Session,
     project: &Project,
     call: &Call,
-) -> Result<Option<String>, Failure> {
+    record: &mut Record,
+) -> Result<(), Failure> {
     let daemon = &session.daemon;
     if daemon.options.private {
         daemon.projects.registry.catch_up().await;
@@ -48,7 +50,7 @@ pub async fn admit(
         .iter()
         .filter(|reach| level(&reach.binding) != Level::Allow);
     let Some(reason) = closed.find_map(|reach| reach.remote.as_ref()) else {
-        return Ok(None);
+        return Ok(());
     };
     // The policies that we cannot read may include a read-only one for this very target.
     if let Some(problem) = &state.problem {
@@ -57,7 +59,7 @@ pub async fn admit(
         )));
     }
     if session.settings.allows_remote_writes {
-        return Ok(None);
+        return Ok(());
     }
     let opt_out = "start this session with REBASE_MCP_ALLOW_REMOTE_WRITES=true";
     if daemon.options.private {
@@ -65,18 +67,41 @@ pub async fn admit(
     }
     let remote = reaches.iter().filter(|reach| reach.remote.is_some());
     let targets = remote.map(|reach| reach.binding.clone()).collect();
-    match daemon
-        .approvals
-        .redeem_or_wait(Waiting::new(session, project, call, targets))
-    {
-        Ok(code) => Ok(Some(code)),
-        Err(code) => Err(refusal(reason).advise(format!(
-            "Nothing was done. Ask a person to run `rebase-mcpd approve {code}` in their terminal, \
-             then repeat this exact call. To allow more, they can run `rebase-mcpd project policy \
-             {} allow --for 15m`, or {opt_out}.",
-            bare(&project.name)
-        ))),
+    let waiting = Waiting::new(session, project, call, targets, record);
+    let (code, is_approved) = daemon.approvals.redeem_or_wait(waiting);
+    record.approval = Some(code.clone());
+    if is_approved {
+        return Ok(());
     }
+    Err(refusal(reason).advise(format!(
+        "Nothing was done. Ask a person to run `rebase-mcpd approve {code}` in their terminal, \
+         then repeat this exact call. To allow more, they can run `rebase-mcpd project policy \
+         {} allow --for 15m`, or {opt_out}.",
+        policy_name(project)
+    )))
+}
+
+/// The shell word that means `project` in any terminal. There, `default` could be another one.
+fn policy_name(project: &Project) -> String {
+    let remote = project.url().filter(|url| !url.is_loopback());
+    let name = match (&project.entry, remote, project.directory()) {
+        (None, Some(url), _) => url.to_string(),
+        (None, None, Some(directory)) => directory.display().to_string(),
+        _ => project.name.clone(),
+    };
+    shlex::try_quote(&name).map_or("NAME".into(), String::from)
+}
+
+/// A line for each remote target that agents may change unasked, whether or not a project names it.
+pub fn open_targets(daemon: &Daemon) -> Vec<String> {
+    let state = daemon.projects.registry.state();
+    let is_open = |(binding, policy): &(&Binding, &Policy)| {
+        matches!(binding, Binding::Origin(_) | Binding::Database(_))
+            && policy.level_at(Timestamp::now()) == Level::Allow
+    };
+    let open = state.policies.iter().filter(is_open);
+    open.map(|(binding, policy)| format!("Agents may change {binding} without asking: {policy}."))
+        .collect()
 }
 
 /// The tightest of the policies on a project's `bindings`, in words.

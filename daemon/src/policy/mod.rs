@@ -9,6 +9,6 @@ mod levels;
 mod reach;
 
 pub use approvals::{Approvals, Waiting};
-pub use gate::{admit, describe};
+pub use gate::{admit, describe, open_targets};
 pub use levels::{Binding, Level, Policy};
-pub use reach::{bindings, bindings_of_entry, database_binding};
+pub use reach::{bindings, database_binding};

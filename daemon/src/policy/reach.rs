@@ -1,12 +1,11 @@
 //! Everything that a call would change, and which of it is not on this machine.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use super::Binding;
 use super::database::{self, Remote, Verdict};
 use crate::backend::{BaseUrl, Kind};
-use crate::projects::{Entry, Project, Workspace};
+use crate::projects::{Project, Workspace};
 use crate::results::Failure;
 use crate::session::Session;
 use crate::tools::dev::DEV_STOP;
@@ -53,6 +52,7 @@ pub fn of_call(session: &Session, project: &Project, call: &Call) -> Result<Vec<
                 binding: Binding::Origin(url.origin().into()),
                 remote,
             });
+            reaches.extend(local_workspace(project).map(Reach::local));
             for workspace in workspaces_served_at(session, project, url) {
                 reaches.push(Reach::local(Binding::Workspace(
                     workspace.directory.clone(),
@@ -96,7 +96,11 @@ pub fn of_call(session: &Session, project: &Project, call: &Call) -> Result<Vec<
 
 /// What a policy for `project` is bound to.
 pub fn bindings(project: &Project) -> Vec<Binding> {
-    bind(name(project), project.configured_url(), project.directory())
+    let origin = project
+        .configured_url()
+        .map(|url| Binding::Origin(url.origin().into()));
+    let bindings = [Some(name(project)), origin, local_workspace(project)];
+    bindings.into_iter().flatten().collect()
 }
 
 /// The project's remote database as `session` would reach it, which a new policy is bound to too.
@@ -110,27 +114,9 @@ pub fn database_binding(session: &Session, project: &Project) -> Option<Binding>
     }
 }
 
-/// The same as [`bindings`] for a project that is only being listed, without reading its files.
-pub fn bindings_of_entry(entry: &Entry) -> Vec<Binding> {
-    bind(
-        Binding::Name(entry.name.clone()),
-        entry.url.as_ref(),
-        entry.directory.as_deref(),
-    )
-}
-
-fn bind(name: Binding, url: Option<&BaseUrl>, directory: Option<&Path>) -> Vec<Binding> {
-    let origin = url.map(|url| Binding::Origin(url.origin().into()));
-    // Production may share its directory with development, which has a policy of its own.
-    let workspace = directory.filter(|_| url.is_none_or(BaseUrl::is_loopback));
-    [
-        Some(name),
-        origin,
-        workspace.map(|at| Binding::Workspace(at.into())),
-    ]
-    .into_iter()
-    .flatten()
-    .collect()
+/// Production may share its directory with development, which has a policy of its own.
+fn local_workspace(project: &Project) -> Option<Binding> {
+    workspace(project).filter(|_| project.url().is_none_or(BaseUrl::is_loopback))
 }
 
 fn name(project: &Project) -> Binding {

@@ -20,8 +20,9 @@ const NOT_FOR_FILE_URL: &str = "its token was given without a URL, so it goes on
     workspace's local server, and not to the remote URL in .env. Give the URL and the token together";
 const NOT_FOR_OTHER_URL: &str = "the token in .env was given without a URL, so it goes only to this \
     workspace's local server. Give the URL and the token together";
-const NOT_WIDENED: &str = "this session was launched with a token of its own, so it uses no \
-    discovered service key. Register the project with a token";
+const NOT_WIDENED: &str = "this session has had a token of its own, so it uses no discovered \
+    service key. Register the project with a token, or restart the session without one";
+const NOT_KNOWN: &str = "the project's .env may name a narrower token than the service key";
 
 impl Credential {
     pub(super) fn choose(
@@ -63,6 +64,7 @@ impl Credential {
             (None, _) if is_own_server && project.kind == Kind::Rebase => {
                 match discovered_key(project) {
                     Some(_) if is_narrow => Self::Withheld(NOT_WIDENED),
+                    _ if project.files.has_unusable_env => Self::Withheld(NOT_KNOWN),
                     key => key.unwrap_or(Self::None),
                 }
             }

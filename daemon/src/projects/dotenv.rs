@@ -21,7 +21,7 @@ pub fn parse(bytes: &[u8]) -> Environment {
             .or_else(|| key(rest))
         {
             let length = quoted_length(after)
-                .or(after.find(['#', '\n']))
+                .or_else(|| after.find(['#', '\n']))
                 .unwrap_or(after.len());
             pairs.push((key.to_owned(), value(&after[..length])));
             rest = &after[length..];

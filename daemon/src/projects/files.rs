@@ -34,6 +34,8 @@ pub struct Files {
     pub rebase_version: Option<Version>,
     /// Files that exist and could not be used, with the reason.
     pub problems: Vec<String>,
+    /// A `.env` exists and could not be read, so it may name a token that we do not know.
+    pub(super) has_unusable_env: bool,
     /// A watch on the directory does not see changes to a link's target.
     pub(super) has_links: bool,
 }
@@ -57,6 +59,7 @@ impl Files {
             .iter()
             .filter_map(|name| files.read_env(directory, name))
             .collect();
+        files.has_unusable_env = !files.problems.is_empty();
         let keys = envs.iter().filter_map(|env| env.get("REBASE_SERVICE_KEY"));
         files.service_key = keys
             .into_iter()

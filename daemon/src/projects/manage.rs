@@ -1,12 +1,13 @@
 //! Adding and removing projects, together with their secrets.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::keychain::Keychain;
-use super::{Change, DEFAULT, Entry, Given, Projects, State, TokenPlace, check_name};
+use super::{Change, DEFAULT, Entry, Given, Project, Projects, State, TokenPlace, check_name};
 use crate::backend::{BaseUrl, Kind, Token};
 use crate::results::{Failure, quoted};
 
@@ -96,6 +97,12 @@ impl Projects {
         Ok(self.discard(unused, keychain).await)
     }
 
+    /// A registered project as it is now, for a listing.
+    pub fn resolve(&self, entry: &Arc<Entry>) -> Result<Project, Failure> {
+        let workspace = entry.directory.as_ref().map(|at| self.workspaces.open(at));
+        Project::resolve(&entry.name, Given::Entry(entry), workspace, false)
+    }
+
     fn entry_for(&self, new: &NewProject) -> Result<Entry, Failure> {
         check_name(&new.name)?;
         if new.url.is_none() && new.directory.is_none() {
@@ -142,12 +149,17 @@ impl Projects {
         keychain: &Keychain,
     ) -> Option<String> {
         self.vault.forget(&place?);
+        self.delete_orphans(keychain).await
+    }
+
+    /// Deletes the keychain's accounts that no project uses. Returns a note if one has to stay.
+    pub async fn delete_orphans(&self, keychain: &Keychain) -> Option<String> {
         let orphans = self.registry.state().orphans.clone();
         for account in orphans {
             if let Err(error) = keychain.delete(&account).await {
                 return Some(format!(
-                    "The old token is still in the keychain, because {error:#}. It will be deleted \
-                     with the next one."
+                    "The old token is still in the keychain, because {error:#}. The daemon tries \
+                     again after its next start."
                 ));
             }
             let _ = self
@@ -160,7 +172,7 @@ impl Projects {
 }
 
 impl State {
-    pub fn entry(&self, name: &str) -> Result<&std::sync::Arc<Entry>, Failure> {
+    pub fn entry(&self, name: &str) -> Result<&Arc<Entry>, Failure> {
         self.projects.get(name).ok_or_else(|| {
             let names = std::iter::once(DEFAULT).chain(self.projects.keys().map(String::as_str));
             let available = names.take(50).collect::<Vec<_>>().join(", ");

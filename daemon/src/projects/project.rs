@@ -75,26 +75,11 @@ impl Project {
                 Named::read(environment, kind, &files, "")?,
                 Source::Environment,
             ),
-            Given::Entry(entry) => (
-                Named {
-                    url: entry.url.clone(),
-                    token: None,
-                },
-                Source::Registry,
-            ),
-            Given::Nothing => (
-                Named {
-                    url: None,
-                    token: None,
-                },
-                Source::Registry,
-            ),
+            Given::Entry(entry) => (Named::url(entry.url.clone()), Source::Registry),
+            Given::Nothing => (Named::url(None), Source::Registry),
         };
         let in_file = match Named::read(&files.env, kind, &files, " in .env") {
-            Err(_) if own.url.is_some() => Named {
-                url: None,
-                token: None,
-            },
+            Err(_) if own.url.is_some() => Named::url(None),
             in_file => in_file?,
         };
         let addresses = [
@@ -240,6 +225,10 @@ pub fn named_token<'a>(environment: &'a Environment, kind: Kind, files: &Files) 
 }
 
 impl Named {
+    fn url(url: Option<BaseUrl>) -> Self {
+        Self { url, token: None }
+    }
+
     fn read(
         environment: &Environment,
         kind: Kind,

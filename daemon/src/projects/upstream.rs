@@ -60,7 +60,8 @@ pub fn warning(path: &Path) -> Option<String> {
             let count = file?.projects.values().filter_map(Listed::token).count();
             let place = path.display();
             (count > 0).then(|| {
-                format!("{place} still holds {count} plain token(s). Run `rebase-mcpd project import --scrub`.")
+                let tokens = if count == 1 { "token" } else { "tokens" };
+                format!("{place} still holds {count} plain {tokens}. Run `rebase-mcpd project import --scrub`.")
             })
         }
     }
@@ -95,20 +96,14 @@ impl Projects {
             .await
     }
 
-    /// Whether this is the daemon's first chance to move imported tokens into the keychain.
-    pub fn should_move_tokens(&self) -> bool {
-        let has_any = || {
-            self.registry
-                .state()
-                .projects
-                .values()
-                .any(|entry| is_in_file(entry))
+    /// Whether this is the daemon's first chance to move imported tokens and delete unused ones.
+    pub fn should_tidy_keychain(&self) -> bool {
+        let has_work = || {
+            let state = self.registry.state();
+            !state.orphans.is_empty() || state.projects.values().any(|entry| is_in_file(entry))
         };
-        !self
-            .upstream
-            .has_tried_keychain
-            .swap(true, Ordering::Relaxed)
-            && has_any()
+        let has_tried = &self.upstream.has_tried_keychain;
+        !has_tried.swap(true, Ordering::Relaxed) && has_work()
     }
 
     /// Copies into the keychain the tokens that are only in the file.

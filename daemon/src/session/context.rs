@@ -46,9 +46,10 @@ impl Context {
                     .await?,
             ),
             (Credential::Withheld(reason), _) => {
-                return Err(Failure::new(format!(
-                    "Nothing was sent to {url}, because {reason}."
-                )));
+                return Err(Failure {
+                    advice: project.files.problems.clone(),
+                    ..Failure::new(format!("Nothing was sent to {url}, because {reason}."))
+                });
             }
             _ => None,
         };

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 
-use super::choice::Surprise;
+use super::knowledge::Surprise;
 use super::{Session, catalog};
 use crate::backend::Backend;
 use crate::policy::changes::{Event, Record, summarise};
@@ -39,10 +39,10 @@ impl Local {
             .masker(&self.session.daemon, self.project.as_ref())
     }
 
-    /// The approval that the call spends, if it needs one.
-    async fn judge(&self, call: &Call) -> Result<Option<String>, Failure> {
+    /// Notes in `record` the approval that the call spends or asks for.
+    async fn judge(&self, call: &Call, record: &mut Record) -> Result<(), Failure> {
         let Some(project) = self.project.as_ref().filter(|_| call.effect.changes()) else {
-            return Ok(None);
+            return Ok(());
         };
         let refusal =
             |reason: String| Failure::new(format!("Refusing to run \"{}\": {reason}", call.name()));
@@ -52,17 +52,14 @@ impl Local {
                 "someone else changed the active project from {before:?} to {name:?}. Nothing was done."
             ))
             .advise("Name the project that you mean, with `project` or rebase_project_switch.")),
+            // The refusal itself confirms nothing: more writes may have been sent with this one.
             Some(Surprise::MovedFrom(before)) => {
-                // Naming the project and reading this refusal is being told.
-                if call.project.is_some() {
-                    self.session.learn(project);
-                }
                 let now = project.identity();
                 Err(refusal(format!("project {name:?} was {before}, and is now {now}. Nothing was done."))
-                    .advise("If you mean the new target, confirm it with rebase_project_switch."))
+                    .advise("If you mean the new target, confirm it with rebase_project_status or rebase_project_switch."))
             }
             None if self.session.settings.is_read_only => Err(refusal("this session is read-only.".into())),
-            None => crate::policy::admit(&self.session, project, call).await,
+            None => crate::policy::admit(&self.session, project, call, record).await,
         }
     }
 }
@@ -112,22 +109,22 @@ impl Destination for Local {
         if call.effect == Effect::Read {
             return Ok(());
         }
-        let verdict = self.judge(call).await;
         let (daemon, project) = (&self.session.daemon, self.project.as_ref());
         let mut record =
             self.session
                 .record(Event::Change, project, call.name(), &call.arguments.0);
-        match verdict {
-            Ok(approval) => record.approval = approval,
-            Err(refusal) => {
-                let outcome = Some(self.masker().apply(&refusal.message));
-                daemon.changes.note(&Record {
-                    event: Event::Refusal,
-                    outcome,
-                    ..record
-                });
-                return Err(refusal);
-            }
+        if call.tool.target == Target::Daemon {
+            // The registry's tools act on the project that they name.
+            record.project = record.arguments["name"].as_str().map(String::from);
+        }
+        if let Err(refusal) = self.judge(call, &mut record).await {
+            let outcome = Some(self.masker().apply(&refusal.message));
+            daemon.changes.note(&Record {
+                event: Event::Refusal,
+                outcome,
+                ..record
+            });
+            return Err(refusal);
         }
         match daemon.changes.write(&record) {
             // A sandbox that forbids the socket may forbid the state directory too.

@@ -21,8 +21,14 @@ pub struct Memory {
     pub kinds: Vec<Kind>,
     /// False while its environment's own URL or token keeps it on `default`.
     pub follows_workspace: bool,
-    /// The project that it believes to be active.
+    /// The project that it last saw as the active one.
     pub active: String,
+    /// The one before that, until the session has named the new one itself.
+    pub switched_from: Option<String>,
+    /// Whether it has had a token of its own.
+    pub is_narrow: bool,
+    /// Whether it has called a tool, after which its workspace must not change.
+    pub has_called: bool,
     /// What each name pointed at when the session last knew it.
     pub identities: BTreeMap<String, String>,
 }

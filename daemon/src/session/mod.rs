@@ -3,10 +3,12 @@
 mod catalog;
 mod choice;
 mod context;
+mod knowledge;
 mod local;
 mod memory;
 mod place;
 mod settings;
+mod turns;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -16,6 +18,7 @@ use std::sync::{Arc, Mutex, RwLock};
 use jiff::Timestamp;
 use rebase_mcp_proto::handshake::Hello;
 use serde_json::{Map, Value};
+use tokio_util::sync::DropGuard;
 
 pub use catalog::Catalog;
 pub use context::Context;
@@ -29,7 +32,8 @@ use crate::jobs::Reporter;
 use crate::projects::{Workspace, upstream};
 use crate::results::{Failure, ToolResult};
 use crate::supervisor::Position;
-use crate::tools::{Effect, Progress, Target, Tool, dispatch};
+use crate::tools::projects::PROJECT_LIST;
+use crate::tools::{Effect, Progress, Target, Tool, dispatch, plain_text};
 
 pub struct Session {
     pub daemon: Arc<Daemon>,
@@ -50,8 +54,7 @@ pub struct Session {
     memory: Mutex<Memory>,
     /// Hands the memory to the shim, for the next daemon.
     publish: Box<dyn Fn(String) + Send + Sync>,
-    /// Calls that follow a switch wait for it, even when the client sends them together.
-    turn: tokio::sync::RwLock<()>,
+    turns: turns::Turns,
     has_left: AtomicBool,
 }
 
@@ -106,7 +109,7 @@ impl Session {
             log_positions: Mutex::default(),
             memory: Mutex::default(),
             publish: Box::new(publish),
-            turn: tokio::sync::RwLock::default(),
+            turns: turns::Turns::default(),
             has_left: AtomicBool::new(false),
         });
         match memory {
@@ -149,7 +152,9 @@ impl Session {
     /// Whether the client's root would be its workspace. A mistyped directory is not replaced.
     pub fn wants_root(&self) -> bool {
         let given = self.context.environment.get("REBASE_PROJECT_DIR");
-        self.workspace().is_none() && given.is_none_or(|given| Path::new(given).is_relative())
+        self.workspace().is_none()
+            && given.is_none_or(|given| Path::new(given).is_relative())
+            && !self.recall(|memory| memory.has_called)
     }
 
     /// Takes the client's root as the workspace of a session that found none by itself.
@@ -187,13 +192,11 @@ impl Session {
         if let Some(refusal) = self.refuse_hidden(&tool, name, &arguments) {
             return Some(refusal);
         }
-        self.move_imported_tokens();
-        let _turn = if changes_projects(&tool) {
-            Some(self.turn.write().await)
-        } else {
-            drop(self.turn.read().await);
-            None
-        };
+        if self.wants_root() {
+            self.remember(|memory| memory.has_called = true);
+        }
+        self.tidy_keychain();
+        let _turn = self.take_turn(&tool, &arguments).await;
         let progress = Progress::default();
         if !tool.is_long {
             return Some(dispatch(self, tool, name, arguments, progress).await);
@@ -210,18 +213,40 @@ impl Session {
         )
     }
 
-    fn move_imported_tokens(&self) {
-        if !self.daemon.options.private && self.daemon.projects.should_move_tokens() {
+    /// Waits for this session's earlier changes to projects that the call depends on.
+    async fn take_turn(&self, tool: &Tool, arguments: &Map<String, Value>) -> Option<DropGuard> {
+        let text = |name| {
+            let given = arguments.get(name).map(plain_text);
+            given.filter(|text| !text.is_empty())
+        };
+        let earlier = self.turns.open();
+        let turn = match (tool.target, tool.effect) {
+            (Target::Daemon, Effect::Select) => Some(self.turns.take(None)),
+            (Target::Daemon, effect) if effect.changes() => {
+                Some(self.turns.take(text("name").as_deref()))
+            }
+            _ => None,
+        };
+        let reached = || match tool.target {
+            Target::Daemon if tool.name == PROJECT_LIST => None,
+            Target::Daemon => text("name").or_else(|| Some(self.active_name())),
+            _ => text("project").or_else(|| Some(self.active_name())),
+        };
+        turns::wait(earlier, reached).await;
+        turn
+    }
+
+    /// The daemon's first call catches up, in the background, with what a keychain still owes.
+    fn tidy_keychain(&self) {
+        if !self.daemon.options.private && self.daemon.projects.should_tidy_keychain() {
             let (daemon, keychain) = (self.daemon.clone(), self.context.keychain());
             self.daemon.calls.spawn(async move {
                 if let Err(error) = daemon.projects.move_tokens(&keychain).await {
                     crate::log::write(&format!("Imported tokens stay in projects.json: {error:#}"));
+                } else if let Some(note) = daemon.projects.delete_orphans(&keychain).await {
+                    crate::log::write(&note);
                 }
             });
         }
     }
-}
-
-fn changes_projects(tool: &Tool) -> bool {
-    tool.target == Target::Daemon && tool.effect != Effect::Read
 }

@@ -13,13 +13,15 @@ use crate::projects::{Credential, DEFAULT, Entry, NewProject, NewToken, Project}
 use crate::results::{Body, Failure, Outcome, Output, Paging};
 use crate::session::{Local, Session};
 
+pub const PROJECT_LIST: &str = "rebase_project_list";
+
 pub fn tools() -> Vec<Tool> {
     let tool =
         |name, effect, action| Tool::new(name, effect, Target::Daemon, Action::Local(action));
     let name = || required("name", Text);
     let status = Action::Local(|_, local| Box::pin(status(local)));
     let tools = [
-        tool("rebase_project_list", Read, |call, local| {
+        tool(PROJECT_LIST, Read, |call, local| {
             Box::pin(list(call, local))
         })
         .describe("List the projects.")
@@ -59,6 +61,9 @@ pub fn tools() -> Vec<Tool> {
 async fn list(call: &Call, local: &Local) -> Outcome {
     let session = &local.session;
     let offset = call.arguments.count("offset")?;
+    if let Ok(active) = session.project(None) {
+        session.follow(&active.name);
+    }
     let projects = Value::from_iter(listing(session).into_iter().skip(offset.unwrap_or(0)));
     let mut report = json!({"projects": projects, "activeProject": session.active_name()});
     if let Some(offset) = offset {
@@ -77,6 +82,7 @@ async fn list(call: &Call, local: &Local) -> Outcome {
 fn listing(session: &Session) -> Vec<Value> {
     let active = session.active_name();
     let default = session.project(Some(DEFAULT)).ok().map(|project| {
+        session.meet(&project);
         let mut row = summary(&project);
         (row["active"], row["addedAt"]) = ((active == DEFAULT).into(), Value::Null);
         row
@@ -92,20 +98,28 @@ fn listing(session: &Session) -> Vec<Value> {
             "addedAt": entry.added_at,
         })
     };
-    let is_usable = |entry: &&std::sync::Arc<Entry>| {
+    let mut entries = Vec::from_iter(
+        session
+            .daemon
+            .projects
+            .registry
+            .state()
+            .projects
+            .values()
+            .cloned(),
+    );
+    entries.retain(|entry| {
         !session.daemon.options.private
             && (session.settings.pinned_project.is_none() || entry.name == active)
-    };
-    let state = session.daemon.projects.registry.state();
+    });
+    // From here on the session believes that each name means what it was shown.
+    let resolved = entries
+        .iter()
+        .flat_map(|entry| session.daemon.projects.resolve(entry));
+    session.meet_all(resolved);
     default
         .into_iter()
-        .chain(
-            state
-                .projects
-                .values()
-                .filter(is_usable)
-                .map(|entry| row(entry)),
-        )
+        .chain(entries.iter().map(|entry| row(entry)))
         .collect()
 }
 
@@ -171,7 +185,9 @@ pub async fn register(
         .projects
         .add(new, &session.context.keychain())
         .await?;
-    let project = session.project(Some(&name))?;
+    let project = session
+        .project(Some(&name))
+        .map_err(|failure| failure.advise("The project is registered all the same."))?;
     session.learn(&project);
     Ok((project, notes))
 }
@@ -187,7 +203,7 @@ async fn remove(call: &Call, local: &Local) -> Outcome {
         .await?;
     let mut output = Output::message(format!("Project {name:?} removed."));
     if was_active {
-        session.remember(|memory| memory.active = DEFAULT.into());
+        session.confirm_active(DEFAULT);
         output = output.advise("The active project is now \"default\".");
     }
     output.advice.extend(note);
@@ -197,6 +213,8 @@ async fn remove(call: &Call, local: &Local) -> Outcome {
 async fn current(local: &Local) -> Outcome {
     let session = &local.session;
     let project = session.project(None)?;
+    session.follow(&project.name);
+    session.meet(&project);
     let chosen_by = match (&session.settings.pinned_project, &project.entry) {
         (Some(_), _) => "REBASE_MCP_PROJECT",
         (None, Some(_)) => "the workspace's active project",
@@ -228,6 +246,7 @@ async fn current(local: &Local) -> Outcome {
 /// Asks with no credential. The backend's own answer stays apart from our verdict.
 async fn status(local: &Local) -> Outcome {
     let project = local.project()?;
+    local.session.learn(project);
     let url = project.required_url()?;
     let backend = local
         .session

@@ -8,6 +8,12 @@ const LONGEST_TEXT: usize = 1000;
 const MOST_ITEMS: usize = 50;
 /// Shared by all the values of one call's arguments.
 const ARGUMENTS_ROOM: usize = 4000;
+const MASK: &str = "[redacted]";
+/// The arguments that hold SQL.
+const CODE: [&str; 2] = ["query", "sql"];
+const SECRET_COLUMNS: [&str; 9] = [
+    "key", "keys", "base64", "pass", "pwd", "pin", "otp", "jwt", "cookie",
+];
 
 /// `arguments` as they may be stored: secrets masked, large values summarised.
 pub fn summarise(arguments: &serde_json::Map<String, Value>, masker: &Masker) -> Value {
@@ -15,18 +21,39 @@ pub fn summarise(arguments: &serde_json::Map<String, Value>, masker: &Masker) ->
         masker,
         room: ARGUMENTS_ROOM,
     };
+    let mut kept: Vec<_> = arguments.iter().take(MOST_ITEMS).collect();
+    let mut summarised = serde_json::Map::new();
     // The small ones first, so that a row's data cannot crowd out its id.
-    let mut summarised = serde_json::Map::from_iter(
-        arguments
-            .keys()
-            .map(|name| (masker.apply(name), Value::Null)),
-    );
-    let mut order: Vec<_> = arguments.iter().collect();
-    order.sort_by_key(|(_, value)| value.is_object() || value.is_array());
-    for (name, value) in order.into_iter().take(MOST_ITEMS) {
-        summarised[&masker.apply(name)] = summary.member(is_secret_name(name), value);
+    kept.sort_by_key(|(_, value)| value.is_object() || value.is_array());
+    for (name, value) in kept {
+        let value = match value.as_str().filter(|_| CODE.contains(&name.as_str())) {
+            Some(code) => summary.text(&without_secret_literals(code)).into(),
+            None => summary.member(is_secret_name(name), value),
+        };
+        summarised.insert(summary.text(name), value);
     }
     summarised.into()
+}
+
+/// In a row, a column called `key` is more likely a secret than a file's name.
+fn is_secret_column(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    let singular = name.strip_suffix('s').unwrap_or(&name);
+    is_secret_name(&name) || is_secret_name(singular) || SECRET_COLUMNS.contains(&name.as_str())
+}
+
+/// Nothing says which literal of a statement is the password, so one that names any loses them all.
+fn without_secret_literals(code: &str) -> String {
+    let mut words = code.split(|c: char| !c.is_alphanumeric() && c != '_');
+    match code.find(['\'', '"']) {
+        Some(first) if words.any(is_secret_name) => format!("{}{MASK}", &code[..first]),
+        _ => code.into(),
+    }
+}
+
+/// A Rebase API key or a JSON Web Token, whatever field it is in.
+fn is_token(word: &str) -> bool {
+    word.len() >= 20 && (word.starts_with("rk_") || (word.starts_with("eyJ") && word.contains('.')))
 }
 
 struct Summary<'a> {
@@ -37,7 +64,7 @@ struct Summary<'a> {
 impl Summary<'_> {
     fn member(&mut self, is_secret: bool, value: &Value) -> Value {
         if is_secret && !value.is_null() && !value.is_boolean() {
-            "[redacted]".into()
+            MASK.into()
         } else {
             self.value(value)
         }
@@ -69,11 +96,7 @@ impl Summary<'_> {
                         );
                         break;
                     }
-                    // In a row, a column called `key` is more likely a secret than a file's name.
-                    let is_secret = is_secret_name(name)
-                        || name.eq_ignore_ascii_case("key")
-                        || name == "base64";
-                    kept.insert(self.text(name), self.member(is_secret, member));
+                    kept.insert(self.text(name), self.member(is_secret_column(name), member));
                 }
                 kept.into()
             }
@@ -89,7 +112,13 @@ impl Summary<'_> {
         // A column may hold JSON as text, with secrets of its own.
         match serde_json::from_str::<Value>(text) {
             Ok(inner) if inner.is_object() || inner.is_array() => self.value(&inner).to_string(),
-            _ => self.masker.apply(text),
+            _ => {
+                let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"_-.".contains(c));
+                let tokens = words.filter(|word| is_token(word));
+                tokens.fold(self.masker.apply(text), |text, token| {
+                    text.replace(token, MASK)
+                })
+            }
         }
     }
 }

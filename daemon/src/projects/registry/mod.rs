@@ -45,8 +45,8 @@ impl Registry {
         }
         let shared = self.0.clone();
         crate::blocking(move || {
-            let mut state = State::default();
-            match shared.store.lock().unwrap().read() {
+            let (mut state, mut store) = (State::default(), shared.store.lock().unwrap());
+            match store.read() {
                 Ok(changes) => changes.into_iter().for_each(|change| state.apply(change)),
                 Err(problem) => {
                     crate::log::write(&problem);

@@ -40,7 +40,7 @@ impl Store {
 
     /// Whether the disk holds nothing that we have not read.
     pub fn is_current(&self) -> bool {
-        !self.directory.exists()
+        matches!(self.directory.try_exists(), Ok(false))
             || (self.revision > 0
                 && self
                     .stamp()
@@ -75,6 +75,12 @@ impl Store {
             fs::create_dir_all(&self.directory)?;
             self.write_stamp(0)?;
         }
+        // The change would go to a deleted file, or start a store that lacks all the earlier ones.
+        ensure!(
+            self.revision == 0 || self.database_path().join("db").exists(),
+            "{} has been moved or deleted; run `rebase-mcpd restart`",
+            self.directory.display()
+        );
         let revision = self.revision + 1;
         let mut batch = sled::Batch::default();
         batch.insert(REVISION_KEY, serde_json::to_vec(&revision)?);
