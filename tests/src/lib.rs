@@ -26,7 +26,7 @@ pub use run::Run;
 pub use sandbox::{Sandbox, write_file};
 pub use serde_json::{Value, json};
 pub use session::Session;
-pub use tool_result::ToolResult;
+pub use tool_result::{ToolResult, column};
 pub use wait::{PATIENCE, wait_for, wait_until};
 
 /// Asserts that `text` holds every one of the given pieces, and shows the text when it does not.

@@ -3,6 +3,9 @@
 use std::env::{self, consts::EXE_SUFFIX};
 use std::path::{Path, PathBuf};
 
+/// The version of the binaries under test.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
 /// The root of the repository.
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()

@@ -1,8 +1,8 @@
 //! A throw-away user account: its home, state directory, workspaces and daemon.
 
-use std::cell::Cell;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use serde_json::{Value, json};
@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use crate::process::{self, Signal};
 use crate::wait::poll;
-use crate::{Launch, Run, Session};
+use crate::{Launch, Run, Session, programs, wait_for};
 
 /// The only variables of whoever runs the tests that a sandbox passes on. All but `PATH` are Windows'.
 const INHERITED: [&str; 4] = ["PATH", "PATHEXT", "SystemRoot", "ComSpec"];
@@ -19,7 +19,6 @@ const INHERITED: [&str; 4] = ["PATH", "PATHEXT", "SystemRoot", "ComSpec"];
 pub struct Sandbox {
     _directory: TempDir,
     root: PathBuf,
-    daemon_was_killed: Cell<bool>,
 }
 
 impl Default for Sandbox {
@@ -34,7 +33,6 @@ impl Sandbox {
         let sandbox = Sandbox {
             root: dunce::canonicalize(directory.path()).unwrap(),
             _directory: directory,
-            daemon_was_killed: Cell::new(false),
         };
         sandbox.directory("");
         fs::create_dir(sandbox.root.join("tmp")).unwrap();
@@ -99,6 +97,34 @@ impl Sandbox {
             .env("DBUS_SESSION_BUS_ADDRESS", no_bus)
     }
 
+    /// Copies both binaries into a new directory, as a release of the given version. That must be
+    /// as long as the real one, since it is patched into the files. See [`Launch::binaries`].
+    pub fn install_release(&self, version: &str) -> PathBuf {
+        let stamp = |version| format!("rebase-mcpd-release:{version}");
+        let (real, wanted) = (stamp(programs::VERSION), stamp(version));
+        assert_eq!(real.len(), wanted.len());
+        let directory = self.root.join(version);
+        for name in ["rebase-mcp", "rebase-mcpd"] {
+            let original = programs::binary(name);
+            let mut bytes = fs::read(&original).unwrap();
+            let start = memchr::memmem::find(&bytes, real.as_bytes()).expect("no version stamp");
+            bytes[start..][..wanted.len()].copy_from_slice(wanted.as_bytes());
+            let copy = directory.join(original.file_name().unwrap());
+            write_file(&copy, bytes);
+            fs::set_permissions(&copy, original.metadata().unwrap().permissions()).unwrap();
+            if cfg!(target_os = "macos") {
+                // The patch has broken the signature that the linker made.
+                Run::of(Command::new("codesign").args(["-fs", "-"]).arg(&copy), b"").ok();
+            }
+            // A process that another test forked just now may still hold the file open for writing.
+            let printed = wait_for("the copy to be runnable", || {
+                self.launch().command(&copy).arg("--version").output().ok()
+            });
+            crate::assert_contains!(String::from_utf8_lossy(&printed.stdout), version);
+        }
+        directory
+    }
+
     /// Runs `rebase-mcpd` with these arguments, from home.
     #[track_caller]
     pub fn run(&self, arguments: &[&str]) -> Run {
@@ -127,7 +153,6 @@ impl Sandbox {
     #[track_caller]
     pub fn kill_daemon(&self) -> u32 {
         let pid = self.daemon_pid().expect("no daemon is running");
-        self.daemon_was_killed.set(true);
         process::kill(pid);
         pid
     }
@@ -138,15 +163,15 @@ impl Drop for Sandbox {
         if !self.state().exists() {
             return;
         }
-        if self.daemon_was_killed.get() {
-            // Dev servers outlive a crash, and only a new daemon can find and stop them.
-            self.run(&["start"]);
-        }
-        if let Some(pid) = self.daemon_pid() {
-            self.run(&["stop"]);
-            if poll(|| (!process::is_alive(pid)).then_some(())).is_none() {
-                process::signal(pid, Signal::Kill);
-            }
+        let daemon = self.daemon_pid();
+        // Not `run`, whose panic at a daemon that will not stop would abort a test that has failed.
+        let mut stop = self.launch().daemon_command();
+        stop.arg("stop").stdout(Stdio::null()).stderr(Stdio::null());
+        if let Ok(mut stop) = stop.spawn()
+            && poll(|| stop.try_wait().ok()?).is_none()
+        {
+            let _ = stop.kill();
+            daemon.inspect(|&pid| process::signal(pid, Signal::Kill));
         }
     }
 }

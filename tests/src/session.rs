@@ -10,7 +10,7 @@ use std::time::Instant;
 use serde_json::{Value, json};
 
 use crate::launch::Client;
-use crate::{Era, PATIENCE, ToolResult, wait_for};
+use crate::{Era, PATIENCE, Sandbox, ToolResult, wait_for};
 
 /// One editor's connection. Any line on stdout that is not JSON-RPC fails the test.
 pub struct Session {
@@ -23,9 +23,19 @@ pub struct Session {
     client: Client,
     last_id: u64,
     opening: Value,
+    own_sandbox: Option<Sandbox>,
 }
 
 impl Session {
+    /// A session with a sandbox and a daemon to itself, for a test that needs nothing else of them.
+    #[track_caller]
+    pub fn isolated(variables: Vec<(&str, String)>) -> Session {
+        let sandbox = Sandbox::new();
+        let mut session = sandbox.session(variables);
+        session.own_sandbox = Some(sandbox);
+        session
+    }
+
     pub(crate) fn spawn(mut command: Command, client: Client) -> Session {
         let mut child = command
             .stdin(Stdio::piped())
@@ -55,6 +65,7 @@ impl Session {
             client,
             last_id: 0,
             opening: Value::Null,
+            own_sandbox: None,
         }
     }
 
@@ -236,6 +247,15 @@ impl Session {
     /// What the shim has written to stderr so far.
     pub fn stderr(&self) -> String {
         self.stderr.lock().unwrap().clone()
+    }
+
+    /// Waits until the shim has written `piece` to stderr, and returns all that it has written.
+    #[track_caller]
+    pub fn wait_for_stderr(&self, piece: &str) -> String {
+        let what = format!("{piece:?} on the shim's stderr");
+        wait_for(&what, || {
+            Some(self.stderr()).filter(|text| text.contains(piece))
+        })
     }
 
     /// The shim's process id.

@@ -102,3 +102,10 @@ impl fmt::Display for ToolResult {
         formatter.write_str(self.text())
     }
 }
+
+/// The value under `key` in each of `rows`, as a JSON list.
+#[track_caller]
+pub fn column(rows: &Value, key: &str) -> Value {
+    let rows = rows.as_array().expect("the rows are not a list");
+    rows.iter().map(|row| row[key].clone()).collect()
+}

@@ -1,7 +1,9 @@
 //! Every test that drives the real binaries, in one executable so that it is linked once.
 
+mod calls;
 mod cli_tools;
 mod cli_turns;
+mod daemon;
 mod database_gate;
 mod dev_lifetime;
 mod dev_logs;
@@ -9,5 +11,8 @@ mod dev_pocketbase;
 mod dev_server;
 mod harness;
 mod package_managers;
+mod pocketbase_records;
+mod protocol;
+mod rebase;
 mod resources;
 mod upstream_tools;

@@ -11,4 +11,4 @@ mod server;
 pub use client::{fetch, fetch_json};
 pub use request::Request;
 pub use response::{Latch, Response};
-pub use server::{Server, unused_port};
+pub use server::{ClosedPort, Server, unused_port};
