@@ -24,6 +24,7 @@ pub async fn serve(session: Arc<Session>, lines: Lines, outbox: Outbox) {
         session,
         lines,
         outbox,
+        has_asked: false,
     };
     let service = match handshake {
         // The client shook hands with an earlier daemon, and will not do so again.

@@ -24,6 +24,8 @@ pub struct Transport {
     pub session: Arc<Session>,
     pub lines: Lines,
     pub outbox: Outbox,
+    /// Whether we have sent the client a request on this connection.
+    pub has_asked: bool,
 }
 
 impl rmcp::transport::Transport<RoleServer> for Transport {
@@ -33,6 +35,7 @@ impl rmcp::transport::Transport<RoleServer> for Transport {
         &mut self,
         message: ServerJsonRpcMessage,
     ) -> impl Future<Output = Result<(), Infallible>> + Send + 'static {
+        self.has_asked |= matches!(message, JsonRpcMessage::Request(_));
         let id = match &message {
             JsonRpcMessage::Response(response) => Some(&response.id),
             JsonRpcMessage::Error(error) => error.id.as_ref(),
@@ -54,6 +57,8 @@ impl rmcp::transport::Transport<RoleServer> for Transport {
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
         while let Some(line) = self.lines.next().await {
             match parse(&line) {
+                // Before the handshake, rmcp would end the session over a stray response.
+                Ok(JsonRpcMessage::Response(_) | JsonRpcMessage::Error(_)) if !self.has_asked => {}
                 Ok(message) => return Some(message),
                 Err(Some(Refusal { id, code, reason })) => {
                     let message = &error_message(&id, code, &reason);
