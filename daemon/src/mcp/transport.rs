@@ -107,7 +107,8 @@ struct CallParams {
 /// A refusal is `None` when the message is not one that gets an answer.
 fn parse(line: &[u8]) -> Result<ClientJsonRpcMessage, Option<Refusal>> {
     let text = String::from_utf8_lossy(line);
-    let envelope: Envelope = serde_json::from_str(&text).map_err(|_| None)?;
+    let envelope: Envelope =
+        serde_json::from_str(&text).map_err(|error| unreadable(&text, &error))?;
     let id = envelope.id.as_ref().filter(|_| envelope.method.is_some());
     let refuse = |code, reason: String| {
         id.map(|id| Refusal {
@@ -141,6 +142,22 @@ fn parse(line: &[u8]) -> Result<ClientJsonRpcMessage, Option<Refusal>> {
             .map_err(|error| refuse(INVALID_PARAMS, explain(&error))),
         _ => serde_json::from_str(&text).map_err(|error| refuse(INVALID_REQUEST, explain(&error))),
     }
+}
+
+/// The shim reads less of a message than we do, and waits for an answer to all it took for requests.
+fn unreadable(text: &str, error: &serde_json::Error) -> Option<Refusal> {
+    #[derive(Deserialize)]
+    struct Identified {
+        id: Value,
+    }
+    Some(Refusal {
+        id: serde_json::from_str::<Identified>(text)
+            .ok()?
+            .id
+            .to_string(),
+        code: INVALID_REQUEST,
+        reason: explain(error),
+    })
 }
 
 fn call(params: &str) -> serde_json::Result<ClientRequest> {
