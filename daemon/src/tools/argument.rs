@@ -124,7 +124,9 @@ impl Argument {
             Value::String(text) if !expects_text => {
                 serde_json::from_str(&text).unwrap_or(text.into())
             }
-            Value::Number(number) if self.shape == Shape::String => number.to_string().into(),
+            Value::Number(number) if self.shape == Shape::String => {
+                whole_without_fraction(number).to_string().into()
+            }
             Value::Number(number) => whole_without_fraction(number).into(),
             value => value,
         };
