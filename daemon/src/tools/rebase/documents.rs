@@ -1,5 +1,7 @@
 //! Reading and writing the rows of a collection.
 
+use std::collections::BTreeSet;
+
 use memchr::memmem;
 use serde_json::{Map, Value};
 
@@ -199,12 +201,6 @@ async fn query(
 fn query_pairs(arguments: &Arguments) -> Result<Vec<(String, String)>, Failure> {
     let plain = |name| arguments.get(name).map(plain_text);
     let joined = |names: Vec<&str>| (!names.is_empty()).then(|| names.join(","));
-    let mut relations = arguments.texts("include");
-    let all = relations.clone();
-    relations.retain(|a| {
-        !all.iter()
-            .any(|b| b.strip_prefix(a).is_some_and(|rest| rest.starts_with('.')))
-    });
     let options = [
         ("deleted", plain("deleted")),
         ("limit", plain("limit")),
@@ -218,7 +214,7 @@ fn query_pairs(arguments: &Arguments) -> Result<Vec<(String, String)>, Failure> 
                 .flatten(),
         ),
         ("searchString", plain("searchString")),
-        ("include", joined(relations)),
+        ("include", joined(leaves(arguments.texts("include")))),
         ("fields", joined(arguments.texts("fields"))),
     ];
     let given = options
@@ -231,6 +227,17 @@ fn query_pairs(arguments: &Arguments) -> Result<Vec<(String, String)>, Failure> 
     Ok(given
         .chain(conditions.transpose()?.into_iter().flatten())
         .collect())
+}
+
+/// Drops `a` where `a.b` is given too, since that includes it.
+fn leaves(mut relations: Vec<&str>) -> Vec<&str> {
+    let sorted = BTreeSet::from_iter(relations.clone());
+    relations.retain(|relation| {
+        let prefix = format!("{relation}.");
+        let next = sorted.range(prefix.as_str()..).next();
+        !next.is_some_and(|other| other.starts_with(&prefix))
+    });
+    relations
 }
 
 /// Passes rows on, less the files embedded in them unless those were asked for.
