@@ -31,7 +31,8 @@ pub struct Link {
 /// Connects to the daemon that is running, and never starts one.
 pub fn connect(home: &Home, hello: &Hello) -> io::Result<Link> {
     let socket = home.socket();
-    let stream = Stream::connect(socket.as_path().to_fs_name::<GenericFilePath>()?)?;
+    let stream = Stream::connect(socket.as_path().to_fs_name::<GenericFilePath>()?)
+        .map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", socket.display())))?;
     // The greeting carries the whole environment.
     if !platform::is_same_user(&stream.peer_creds()?) {
         let message = format!("{} belongs to another user", socket.display());
