@@ -5,6 +5,7 @@ pub mod cli;
 pub mod control;
 pub mod daemon;
 pub mod environment;
+mod gateway;
 mod ipc;
 pub mod jobs;
 mod log;

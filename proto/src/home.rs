@@ -25,6 +25,11 @@ impl Home {
         Ok(Self(std::path::absolute(directory)?.components().collect()))
     }
 
+    /// Another directory with a socket of its own. `directory` must be absolute.
+    pub fn at(directory: &Path) -> Self {
+        Self(directory.components().collect())
+    }
+
     pub fn path(&self) -> &Path {
         &self.0
     }

@@ -7,6 +7,7 @@ mod dev;
 mod lifecycle;
 mod log;
 mod project;
+mod serve;
 mod status;
 pub mod terminal;
 mod tools;
@@ -53,6 +54,8 @@ enum Command {
     Restart,
     /// Run the daemon in the foreground
     Run(Options),
+    /// Serve /mcp with OAuth beside a backend, for the application's own users
+    Serve(Box<serve::Arguments>),
     #[command(hide = true)]
     Keep,
     #[command(hide = true)]
@@ -95,6 +98,7 @@ fn run(command: Command) -> Exit {
             .and_then(|()| lifecycle::start())
             .map(done),
         Command::Run(options) => crate::ipc::run(Home::from_environment()?, options).map(done),
+        Command::Serve(arguments) => serve::run(*arguments).map(done),
         Command::Keychain { operation, account } => keychain::serve(operation, &account).map(done),
     }
 }
