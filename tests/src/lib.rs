@@ -3,10 +3,13 @@
 //! Every helper panics with an explanation when it cannot do its job, and every wait has a deadline.
 //! `docs/testing.md` shows how the parts fit together.
 
+pub mod gateway;
 pub mod http;
 mod launch;
 mod mock;
 mod pocketbase;
+#[cfg(target_os = "linux")]
+pub mod postgres;
 pub mod process;
 pub mod programs;
 pub mod rebase;

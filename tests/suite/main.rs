@@ -9,6 +9,7 @@ mod dev_lifetime;
 mod dev_logs;
 mod dev_pocketbase;
 mod dev_server;
+mod gateway;
 mod harness;
 mod package_managers;
 mod pocketbase_records;

@@ -1,0 +1,286 @@
+//! Several gateways on one PostgreSQL.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::thread;
+use std::time::Duration;
+
+use rebase_mcp_tests::gateway::{Connection, FORM, Page, Plan, encode, redirected};
+use rebase_mcp_tests::http::{Latch, Response, fetch};
+use rebase_mcp_tests::postgres::Postgres;
+use rebase_mcp_tests::process::kill;
+use rebase_mcp_tests::{
+    MockServer, RebaseStandIn, assert_contains, assert_lacks, json, wait_until,
+};
+
+use super::{ADA, assert_refused};
+
+const HOUR: Duration = Duration::from_secs(3600);
+const REFRESH: &str = "POST /api/auth/refresh";
+
+fn plan(database_url: &str, upstream: &str) -> Plan {
+    Plan::rebase(upstream)
+        .unlimited()
+        .public_url("https://app.invalid")
+        .env("REBASE_MCP_DATABASE_URL", database_url)
+        .env("REBASE_MCP_SECRET", &"0123456789abcdef".repeat(2))
+}
+
+/// A backend that ends a login whose refresh token is used twice.
+fn strict_backend(grace: Duration) -> (RebaseStandIn, String) {
+    let rebase = RebaseStandIn::start();
+    rebase.configure(|settings| {
+        settings.refresh_grace = grace;
+        settings.reuse_ends_login = true;
+    });
+    let uid = rebase.add_user(ADA, &[]);
+    (rebase, uid)
+}
+
+#[test]
+fn any_replica_serves_any_step_and_none_races_a_refresh() {
+    let (postgres, (rebase, _)) = (Postgres::start(), strict_backend(Duration::ZERO));
+    let plan = plan(&postgres.url(), &rebase.url());
+    let (first, second) = (plan.start(), plan.start());
+    let app = first.register();
+    let code = &redirected(&Page::of(&second.authorize(&app, &[])).allow(&first, ADA, &[]))["code"];
+    let connection = second.finish(&app, code);
+    assert_refused(
+        &first.refresh(&rebase_mcp_tests::gateway::App::public("\0"), "x", &[]),
+        401,
+        "invalid_client",
+    );
+
+    rebase.advance_clock(HOUR * 2);
+    thread::scope(|scope| {
+        for client in [&first, &second]
+            .repeat(4)
+            .into_iter()
+            .map(|it| connection.at(it))
+        {
+            scope.spawn(move || assert_eq!(client.status(), 200));
+        }
+    });
+    assert_eq!(
+        rebase
+            .routes()
+            .iter()
+            .filter(|route| *route == REFRESH)
+            .count(),
+        1
+    );
+    let stored = postgres.sql("SELECT convert_from(value, 'UTF8') FROM rebase_mcp_gateway");
+    assert_lacks!(
+        stored,
+        connection.refresh_token,
+        rebase.last_request().bearer().unwrap()
+    );
+
+    let raced = first.connect_app(&app, ADA, "");
+    let racers = [first.url.clone(), second.url.clone()].map(|url| {
+        let raced = raced.clone();
+        thread::spawn(move || try_refresh(&url, &raced).unwrap().status)
+    });
+    let mut statuses = racers.map(|racer| racer.join().unwrap());
+    statuses.sort();
+    assert_eq!(statuses, [200, 400]);
+
+    first.operator(&["disconnect", "--account", ADA]).ok();
+    assert_eq!(
+        [
+            connection.at(&first).status(),
+            connection.at(&second).status()
+        ],
+        [401, 401]
+    );
+}
+
+/// `None` when the replica is gone.
+fn try_refresh(url: &str, connection: &Connection) -> Option<Response> {
+    let fields = [
+        ("grant_type", "refresh_token"),
+        ("refresh_token", &*connection.refresh_token),
+    ];
+    let body = encode(&connection.app.signed(&fields));
+    fetch(
+        "POST",
+        &format!("{url}/api/oauth/token"),
+        &[FORM],
+        body.as_bytes(),
+    )
+    .ok()
+}
+
+#[test]
+fn killing_a_replica_under_load_loses_no_grant() {
+    let (postgres, (rebase, uid)) = (Postgres::start(), strict_backend(Duration::from_secs(10)));
+    // So that backend logins rotate throughout, as well as our own tokens.
+    rebase.configure(|settings| settings.access_token_lifetime = Duration::from_secs(3));
+    rebase.configure(|settings| settings.refresh_token_lifetime = Duration::from_secs(600));
+    let plan = plan(&postgres.url(), &rebase.url());
+    let (doomed, survivor) = (plan.start(), plan.start());
+    let urls = [doomed.url.clone(), survivor.url.clone()];
+    let connections: Vec<_> = (0..6)
+        .map(|_| doomed.connect(ADA, "").at(&survivor))
+        .collect();
+    let (rounds, is_over) = (AtomicUsize::new(0), AtomicBool::new(false));
+    let keep_busy = |mut connection: Connection| {
+        while !is_over.load(SeqCst) {
+            // As a load balancer does, try the other replica when one gives no answer.
+            let first = rounds.fetch_add(1, SeqCst) % 2;
+            let answer = urls[first..]
+                .iter()
+                .find_map(|url| try_refresh(url, &connection));
+            connection = connection.renewed(&connection.app, &answer.unwrap());
+            connection
+                .call("count_documents", json!({"collection": "notes"}))
+                .ok();
+        }
+        connection
+    };
+    let connections: Vec<_> = thread::scope(|scope| {
+        let clients: Vec<_> = connections
+            .into_iter()
+            .map(|it| scope.spawn(|| keep_busy(it)))
+            .collect();
+        let has_failed = || clients.iter().any(|client| client.is_finished());
+        wait_until("a login to rotate", || {
+            has_failed() || rebase.routes().contains(&REFRESH.into())
+        });
+        kill(doomed.pid());
+        let goal = rounds.load(SeqCst) + 60;
+        wait_until("more load", || has_failed() || rounds.load(SeqCst) > goal);
+        is_over.store(true, SeqCst);
+        clients
+            .into_iter()
+            .map(|client| client.join().unwrap())
+            .collect()
+    });
+    for connection in connections {
+        assert_eq!(connection.refreshed(&survivor).status(), 200);
+    }
+    assert_eq!(rebase.live_logins(&uid), 6);
+}
+
+#[test]
+fn a_refresh_whose_answer_died_with_its_replica_can_be_repeated() {
+    let (postgres, (rebase, _)) = (Postgres::start(), strict_backend(Duration::ZERO));
+    let plan = plan(&postgres.url(), &rebase.url());
+    let gateway = plan.start();
+    let connection = gateway.connect(ADA, "");
+    // Leaves the store as a replica does that dies between spending the token and answering.
+    postgres.sql(
+        r#"ALTER TABLE rebase_mcp_gateway ADD CONSTRAINT dead
+           CHECK (position('"unanswered":null' IN value) = 0) NOT VALID"#,
+    );
+    let lost = connection.refreshed(&gateway);
+    wait_until("the note of the answer to fail", || {
+        gateway.log().contains("dead")
+    });
+    postgres.sql("ALTER TABLE rebase_mcp_gateway DROP CONSTRAINT dead");
+    let repeated = connection.refreshed(&gateway);
+    assert_eq!(repeated.status(), 200);
+    assert_refused(
+        &gateway.refresh(&lost.app, &lost.refresh_token, &[]),
+        400,
+        "invalid_grant",
+    );
+    assert_eq!(
+        repeated.status(),
+        401,
+        "the token that was never delivered counts as stolen"
+    );
+}
+
+#[test]
+fn a_renewal_that_died_with_its_replica_is_finished_by_another() {
+    let (postgres, (rebase, uid)) = (Postgres::start(), strict_backend(HOUR));
+    // The doomed replica's renewal reaches the backend, and its answer never comes back.
+    let (backend, never) = (rebase.url(), Latch::default());
+    let relay = MockServer::with_handler(move |request| {
+        let headers: Vec<_> = request
+            .header("authorization")
+            .map(|it| ("authorization", it))
+            .into_iter()
+            .collect();
+        let mut reply = fetch(
+            &request.method,
+            &format!("{backend}{}", request.target),
+            &headers,
+            &request.body,
+        )
+        .unwrap();
+        reply.headers.retain(|(name, _)| name != "content-length");
+        if request.route() == REFRESH {
+            reply.after(&never)
+        } else {
+            reply
+        }
+    });
+    let doomed = plan(&postgres.url(), &relay.url()).start();
+    let survivor = plan(&postgres.url(), &rebase.url()).start();
+    let connection = doomed.connect(ADA, "");
+    rebase.advance_clock(HOUR * 2);
+    let (url, stuck) = (doomed.url.clone(), connection.clone());
+    let call = thread::spawn(move || try_refresh(&url, &stuck));
+    rebase.wait_for_request(REFRESH);
+    kill(doomed.pid());
+    assert!(call.join().unwrap().is_none());
+
+    let renewals = || {
+        rebase
+            .routes()
+            .iter()
+            .filter(|route| *route == REFRESH)
+            .count()
+    };
+    wait_until("the survivor to take over unasked", || renewals() == 2);
+    assert_eq!(
+        (
+            connection.refreshed(&survivor).status(),
+            rebase.live_logins(&uid)
+        ),
+        (200, 1)
+    );
+}
+
+#[test]
+fn a_database_outage_is_503_and_passes() {
+    let (mut postgres, (rebase, _)) = (Postgres::start(), strict_backend(Duration::ZERO));
+    let gateway = plan(&postgres.url(), &rebase.url()).start();
+    let connection = gateway.connect(ADA, "");
+    postgres.stop();
+    assert_eq!(
+        (connection.status(), gateway.get("/health").status),
+        (503, 503)
+    );
+    postgres.resume();
+    wait_until("the gateway to recover", || connection.status() == 200);
+}
+
+#[test]
+fn tls_is_verified_and_a_newer_store_is_left_alone() {
+    let postgres = Postgres::start();
+    let start = |url: &str| plan(url, "http://backend.invalid").try_start();
+    let untrusted = start(&format!("{}?sslmode=require", postgres.url()));
+    assert_contains!(untrusted.err().unwrap(), "sslrootcert");
+    let url = format!(
+        "{}?sslmode=verify-full&sslrootcert={}",
+        postgres.url(),
+        postgres.certificate().display()
+    );
+    assert!(
+        start(&url.replace("localhost", "127.0.0.1")).is_err(),
+        "the certificate is for another name"
+    );
+    let gateway = start(&url).unwrap();
+    assert_ne!(
+        postgres.sql("SELECT count(*) FROM pg_stat_ssl WHERE ssl AND pid <> pg_backend_pid()"),
+        "0"
+    );
+    drop(gateway);
+
+    postgres.sql(r#"UPDATE rebase_mcp_gateway SET value = '{"version":2}' WHERE key = 'format/'"#);
+    let before = postgres.sql("TABLE rebase_mcp_gateway");
+    assert_contains!(start(&url).err().unwrap(), "format 2");
+    assert_eq!(postgres.sql("TABLE rebase_mcp_gateway"), before);
+}
