@@ -42,8 +42,8 @@ pub fn receiver(uri: &str) -> (String, bool) {
         Ok(url) if matches!(url.scheme(), "http" | "https") => {
             (url.authority().to_owned(), is_local(&url))
         }
-        // The host of a private scheme is the client's to invent; the scheme picks the app.
-        _ => (uri.split_inclusive(':').take(1).collect(), true),
+        // Some schemes only open a browser at the address that follows, so all of it is shown.
+        _ => (uri.to_owned(), false),
     }
 }
 
