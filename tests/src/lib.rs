@@ -5,6 +5,8 @@
 
 pub mod gateway;
 pub mod http;
+#[cfg(target_os = "linux")]
+mod keyring;
 mod launch;
 mod mock;
 mod pocketbase;
@@ -12,6 +14,8 @@ mod pocketbase;
 pub mod postgres;
 pub mod process;
 pub mod programs;
+#[cfg(unix)]
+mod pty;
 pub mod rebase;
 pub mod rebase_project;
 mod run;
@@ -20,9 +24,13 @@ mod session;
 mod tool_result;
 mod wait;
 
+#[cfg(target_os = "linux")]
+pub use keyring::Keyring;
 pub use launch::{Era, Launch};
 pub use mock::MockServer;
 pub use pocketbase::PocketBase;
+#[cfg(unix)]
+pub use pty::Pty;
 pub use rebase::RebaseStandIn;
 pub use rebase_project::RebaseProject;
 pub use run::Run;
