@@ -13,8 +13,10 @@ use crate::jobs::Jobs;
 use crate::policy::Approvals;
 use crate::policy::changes::ChangeLog;
 use crate::projects::Projects;
+use crate::renewal::Renewals;
 use crate::session::Session;
 use crate::supervisor::Supervisor;
+use crate::tools::pocketbase::DeadTokens;
 
 #[derive(Clone, clap::Args)]
 pub struct Options {
@@ -40,6 +42,8 @@ pub struct Daemon {
     /// The active project of the sessions that have no workspace.
     pub homeless_choice: Mutex<Option<String>>,
     pub clients: Clients,
+    pub dead_tokens: DeadTokens,
+    pub renewals: Renewals,
     pub approvals: Approvals,
     pub changes: ChangeLog,
     pub jobs: Jobs,
@@ -64,6 +68,8 @@ impl Daemon {
             started_at: Timestamp::now(),
             homeless_choice: Mutex::default(),
             clients: Clients::default(),
+            dead_tokens: DeadTokens::default(),
+            renewals: Renewals::default(),
             approvals: Approvals::default(),
             jobs: Jobs::default(),
             calls: TaskTracker::new(),
@@ -96,6 +102,7 @@ impl Daemon {
             || !self.calls.is_empty()
             || !self.jobs.is_empty()
             || self.supervisor.is_tending()
+            || self.renewals.is_running()
             || self.projects.vault.holds_only_copy()
     }
 

@@ -13,6 +13,7 @@ pub mod mcp;
 mod platform;
 pub mod policy;
 pub mod projects;
+mod renewal;
 mod resources;
 pub mod results;
 mod rotating_file;

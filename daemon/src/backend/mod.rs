@@ -11,17 +11,19 @@ use std::time::Duration;
 
 use bytes::BytesMut;
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
+use reqwest::multipart::{Form, Part};
 use serde::{Deserialize, Serialize};
 
 pub use address::{BaseUrl, is_loopback_host};
 pub use client::{Clients, Route};
 pub use reply::Reply;
-pub use request::{Payload, Request, escape, segment};
+pub use request::{Payload, Request, Upload, escape, segment};
 pub use reqwest::Method;
 
-use crate::results::Failure;
+use crate::results::{Failure, quoted};
 
 pub const DEFAULT_DEADLINE: Duration = Duration::from_secs(30);
+pub const MAX_FILE: usize = 10 << 20;
 const MAX_REPLY: usize = 64 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -68,8 +70,17 @@ impl Backend {
     /// Sends a request once, and returns the reply whatever its status.
     pub async fn send(&self, request: Request) -> Result<Reply, Failure> {
         let may_change = !request.method.is_safe();
+        let file_name = request
+            .is_for_file
+            .then(|| request.segments().pop().unwrap_or_default().into_owned());
+        let limit = if request.is_for_file {
+            MAX_FILE
+        } else {
+            MAX_REPLY
+        };
         let request = self.prepare(request)?;
-        let failure = match tokio::time::timeout(self.deadline, self.exchange(request)).await {
+        let failure = match tokio::time::timeout(self.deadline, self.exchange(request, limit)).await
+        {
             Ok(Ok(reply)) => return Ok(reply),
             Ok(Err(Broken::Transport(error))) if error.is_connect() => {
                 return Err(self.unreachable(error));
@@ -78,10 +89,11 @@ impl Backend {
                 let cause = root_cause(error);
                 Failure::new(format!("The connection to {} broke: {cause}.", self.url))
             }
-            Ok(Err(Broken::TooLarge)) => {
-                Failure::new("The backend's reply is over the limit of 64 MiB.")
-                    .advise("Ask for fewer rows or fields.")
-            }
+            Ok(Err(Broken::TooLarge)) => match file_name {
+                Some(name) => file_too_large(&name),
+                None => Failure::new("The backend's reply is over the limit of 64 MiB.")
+                    .advise("Ask for fewer rows or fields."),
+            },
             Err(_) => {
                 let seconds = self.deadline.as_secs_f64();
                 Failure::new(format!("{} did not answer within {seconds} s.", self.url))
@@ -119,23 +131,28 @@ impl Backend {
                 prepared.headers_mut().insert(CONTENT_TYPE, json);
                 *prepared.body_mut() = Some(value.to_string().into());
             }
+            Payload::Form(values, files) => {
+                let builder = reqwest::RequestBuilder::from_parts(self.client.clone(), prepared);
+                let built = builder.multipart(form(&values, files)?).build();
+                return built.map_err(|error| Failure::new(root_cause(error)));
+            }
         }
         Ok(prepared)
     }
 
-    async fn exchange(&self, request: reqwest::Request) -> Result<Reply, Broken> {
+    async fn exchange(&self, request: reqwest::Request, limit: usize) -> Result<Reply, Broken> {
         let mut response = self
             .client
             .execute(request)
             .await
             .map_err(Broken::Transport)?;
         let announced = response.content_length().unwrap_or(0);
-        if announced > MAX_REPLY as u64 {
+        if announced > limit as u64 {
             return Err(Broken::TooLarge);
         }
         let mut body = BytesMut::with_capacity(announced as usize);
         while let Some(chunk) = response.chunk().await.map_err(Broken::Transport)? {
-            if body.len() + chunk.len() > MAX_REPLY {
+            if body.len() + chunk.len() > limit {
                 return Err(Broken::TooLarge);
             }
             body.extend_from_slice(&chunk);
@@ -165,6 +182,30 @@ impl Backend {
             "{advice} rebase_project_current shows where the URL came from."
         ))
     }
+}
+
+fn form(values: &serde_json::Value, files: Vec<Upload>) -> Result<Form, Failure> {
+    let mut form = Form::new().text("@jsonPayload", values.to_string());
+    for file in files {
+        let invalid = Failure::new(format!(
+            "The type of the file {} is no media type.",
+            quoted(&file.name)
+        ));
+        let length = file.bytes.len() as u64;
+        let part = Part::stream_with_length(file.bytes, length).file_name(file.name);
+        form = form.part(
+            file.field,
+            part.mime_str(&file.media_type).map_err(|_| invalid)?,
+        );
+    }
+    Ok(form)
+}
+
+fn file_too_large(name: &str) -> Failure {
+    Failure::new(format!(
+        "The file {} is over the limit of 10 MiB a file.",
+        quoted(name)
+    ))
 }
 
 enum Broken {

@@ -2,10 +2,10 @@
 
 use bytes::Bytes;
 use reqwest::StatusCode;
-use reqwest::header::{AsHeaderName, HeaderMap, LOCATION, RETRY_AFTER};
+use reqwest::header::{AsHeaderName, CONTENT_TYPE, HeaderMap, LOCATION, RETRY_AFTER};
 use serde::Deserialize;
 
-use crate::results::Failure;
+use crate::results::{Body, Failure, File, Outcome, Output};
 
 pub struct Reply {
     pub status: StatusCode,
@@ -45,6 +45,21 @@ impl Reply {
             reply.json::<serde::de::IgnoredAny>()?;
         }
         Ok(())
+    }
+
+    pub fn into_file(self, name: &str) -> Outcome {
+        let reply = self.successful()?;
+        if reply.body.len() > super::MAX_FILE {
+            return Err(super::file_too_large(name));
+        }
+        Ok(Output::new(Body::File(File {
+            name: name.into(),
+            media_type: reply
+                .header(CONTENT_TYPE)
+                .unwrap_or("application/octet-stream")
+                .into(),
+            bytes: reply.body,
+        })))
     }
 
     pub fn json<'a, T: Deserialize<'a>>(&'a self) -> Result<T, Failure> {

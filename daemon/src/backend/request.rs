@@ -1,5 +1,8 @@
 //! One REST request, apart from its host and credential, and the escaping that keeps it on its route.
 
+use std::borrow::Cow;
+
+use bytes::Bytes;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use reqwest::Method;
 use reqwest::header::HeaderMap;
@@ -29,12 +32,34 @@ pub struct Request {
     pub query: Vec<(String, String)>,
     pub headers: HeaderMap,
     pub payload: Payload,
+    /// Its reply is held to the limit of a file.
+    pub is_for_file: bool,
 }
 
 #[derive(Clone, Debug)]
 pub enum Payload {
     Empty,
     Json(Value),
+    /// Multipart, the way PocketBase takes it: the files, and all else as JSON in one part.
+    Form(Value, Vec<Upload>),
+}
+
+#[derive(Clone)]
+pub struct Upload {
+    pub field: String,
+    pub name: String,
+    pub media_type: String,
+    pub bytes: Bytes,
+}
+
+impl std::fmt::Debug for Upload {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(
+            formatter,
+            "{:?}",
+            (&self.field, &self.name, self.bytes.len())
+        )
+    }
 }
 
 impl Request {
@@ -45,6 +70,7 @@ impl Request {
             query: Vec::new(),
             headers: HeaderMap::new(),
             payload: Payload::Empty,
+            is_for_file: false,
         }
     }
 
@@ -66,6 +92,40 @@ impl Request {
             payload: Payload::Json(body),
             ..self
         }
+    }
+
+    pub fn for_file(self) -> Self {
+        Self {
+            is_for_file: true,
+            ..self
+        }
+    }
+
+    /// Tells the application's hooks and rules which tool is calling.
+    pub fn for_tool(mut self, name: &str) -> Self {
+        if let Ok(name) = name.try_into() {
+            self.headers.insert("x-mcp-tool", name);
+        }
+        self
+    }
+
+    /// The segments of the path, as a router reads them.
+    pub fn segments(&self) -> Vec<Cow<'_, str>> {
+        let route = self.path.split(['?', '#']).next().unwrap_or_default();
+        let segments = route.split('/').skip(1);
+        segments
+            .map(|segment| percent_decode_str(segment).decode_utf8_lossy())
+            .collect()
+    }
+
+    /// Whether the path fits `template`, even behind a proxy that decodes slashes.
+    pub fn has_route(&self, template: &str) -> bool {
+        let (found, wanted) = (self.segments(), template.split('/').skip(1));
+        let fits = |(wanted, found): (&str, &Cow<str>)| {
+            wanted == found
+                || (wanted.starts_with('{') && !found.is_empty() && !found.contains(['/', '\\']))
+        };
+        wanted.clone().count() == found.len() && wanted.zip(&found).all(fits)
     }
 
     /// The whole URL. Every request passes here, so no path can climb out of its route.

@@ -6,6 +6,7 @@ pub mod client;
 mod dev;
 mod lifecycle;
 mod log;
+mod login;
 mod project;
 mod serve;
 mod status;

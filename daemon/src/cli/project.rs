@@ -18,6 +18,8 @@ use crate::projects::{NewProject, NewToken};
 pub enum Command {
     /// Register a project, or replace one of the same name
     Add(Add),
+    /// Sign in to PocketBase, and keep the token renewed
+    Login(super::login::Options),
     /// List the projects
     List(Listing),
     /// Change the active project of this workspace, for all its agents
@@ -67,6 +69,7 @@ pub struct Add {
 pub fn run(command: Command) -> Exit {
     match command {
         Command::Add(add) => say_lines(&Request::AddProject(new_project(add)?))?,
+        Command::Login(options) => super::login::run(options)?,
         Command::List(listing) => list(listing)?,
         Command::Switch { name } => switch(name)?,
         Command::Remove { name } => say(&call_with_name("rebase_project_remove", name)?),

@@ -2,6 +2,7 @@
 
 mod approvals;
 mod dev;
+mod login;
 mod policy;
 mod projects;
 pub mod status;
@@ -17,9 +18,11 @@ use tokio::io::AsyncWriteExt;
 
 pub use approvals::{Review, WaitingCall};
 pub use dev::DevReply;
+pub use login::LoginTarget;
 pub use policy::PolicyPlan;
 pub use projects::ProjectRow;
 
+use crate::backend::BaseUrl;
 use crate::daemon::Daemon;
 use crate::ipc::{Lines, Writer};
 use crate::mcp::convert;
@@ -47,6 +50,11 @@ pub enum Request {
     },
     Projects,
     AddProject(NewProject),
+    /// Where a person would sign in for this project.
+    LoginTarget {
+        name: String,
+        url: Option<BaseUrl>,
+    },
     Import {
         scrub: bool,
     },
@@ -137,7 +145,12 @@ async fn answer(session: &Arc<Session>, request: Request) -> Result<Value, Failu
         }
         Request::Dev { tool, arguments } => json!(dev::call(session, &tool, arguments).await?),
         Request::Projects => json!(projects::rows(&session.daemon, Some(session))),
-        Request::AddProject(new) => json!(projects::add(session, new).await?),
+        Request::AddProject(new) => {
+            let lines = projects::add(session, new).await?;
+            session.daemon.renewals.attend(session);
+            json!(lines)
+        }
+        Request::LoginTarget { name, url } => json!(login::target(session, name, url)?),
         Request::Import { scrub } => json!(projects::import(session, scrub).await?),
         Request::Policy {
             project,

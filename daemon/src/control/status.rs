@@ -54,6 +54,11 @@ pub async fn report(daemon: &Arc<Daemon>, hello: Hello) -> Status {
     let dev_servers = supervisor::status(daemon).await;
     let mut warnings = warnings(daemon, &environment);
     warnings.extend(own.as_ref().err().map(ToString::to_string));
+    warnings.extend(
+        own.as_ref()
+            .ok()
+            .and_then(|session| session.catalog().problem.clone()),
+    );
     Status {
         daemon: Some(DaemonRow {
             pid: std::process::id(),

@@ -65,7 +65,9 @@ pub async fn serve(
     match Session::open(&daemon, hello, move |memory| for_resume.resume(&memory)).await {
         Ok(session) => {
             daemon.add_session(session.clone());
-            welcome(&daemon, &mut output, Ok(session.warnings.clone())).await;
+            let mut warnings = session.warnings.clone();
+            warnings.extend(session.catalog().problem.clone());
+            welcome(&daemon, &mut output, Ok(warnings)).await;
             let announce = async {
                 leaving.cancelled().await;
                 outbox.leaving();

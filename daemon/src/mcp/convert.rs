@@ -5,6 +5,7 @@ use rmcp::model::{self, CallToolResult, ContentBlock, ResourceContents, ToolAnno
 
 use crate::backend::escape;
 use crate::results::{File, ToolResult};
+use crate::tools::custom::Annotations;
 use crate::tools::{Dialect, Effect, Tool};
 
 pub fn tool(tool: &Tool, dialect: Dialect, offer_project: bool) -> model::Tool {
@@ -13,13 +14,31 @@ pub fn tool(tool: &Tool, dialect: Dialect, offer_project: bool) -> model::Tool {
         Effect::Read => hints,
         effect => hints.destructive(effect == Effect::Destructive),
     };
+    let hints = match &tool.custom {
+        Some(custom) => custom_hints(&custom.annotations, tool.effect),
+        None => hints,
+    };
+    let title = hints.title.clone();
     let schema = tool.schema(dialect, offer_project);
-    model::Tool::new(
+    let mut listed = model::Tool::new(
         tool.name_in(dialect).to_owned(),
         tool.description.clone(),
         schema,
     )
-    .with_annotations(hints)
+    .with_annotations(hints);
+    listed.title = title;
+    listed
+}
+
+fn custom_hints(given: &Annotations, effect: Effect) -> ToolAnnotations {
+    let mut hints = ToolAnnotations::new();
+    hints.title = given.title.clone();
+    hints.read_only_hint = given.read_only_hint;
+    // A read route that `request` may turn into anything gets MCP's cautious default.
+    hints.destructive_hint = effect.changes().then_some(effect == Effect::Destructive);
+    hints.idempotent_hint = given.idempotent_hint;
+    hints.open_world_hint = given.open_world_hint;
+    hints
 }
 
 /// Text only, since `structuredContent` would hide the fence from some clients.

@@ -17,7 +17,19 @@ pub struct Entry {
     /// Only ever one that was given. A dev server's port moves, so it is looked up at each call.
     pub url: Option<BaseUrl>,
     pub token: Option<TokenPlace>,
+    /// What is known of a PocketBase token without reading it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub account: Option<Account>,
     pub added_at: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Account {
+    pub is_superuser: bool,
+    /// The auth collection that a person signed in to.
+    pub collection: Option<String>,
+    /// Present for a login that the daemon keeps alive.
+    pub renew_at: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -7,7 +7,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::keychain::Keychain;
-use super::{Change, DEFAULT, Entry, Given, Project, Projects, State, TokenPlace, check_name};
+use super::{
+    Account, Change, DEFAULT, Entry, Given, Project, Projects, State, TokenPlace, check_name,
+};
+use crate::backend::sign_in::{Claims, Login};
 use crate::backend::{BaseUrl, Kind, Token};
 use crate::results::{Failure, quoted};
 
@@ -24,6 +27,8 @@ pub struct NewProject {
 #[derive(Serialize, Deserialize)]
 pub enum NewToken {
     Secret(String),
+    /// A token that the daemon is to renew, and its auth collection.
+    Login(Login, String),
     Variable(String),
     Command(String),
 }
@@ -34,9 +39,20 @@ impl Projects {
         self.registry.check_writable()?;
         let mut entry = self.entry_for(&new)?;
         let mut notes = Vec::new();
+        let (renew_at, collection) = match &new.token {
+            Some(NewToken::Login(login, collection)) => {
+                (Some(login.renew_at), Some(collection.clone()))
+            }
+            _ => (None, None),
+        };
         entry.token = match new.token {
-            Some(NewToken::Secret(secret)) => {
+            Some(NewToken::Secret(secret) | NewToken::Login(Login { token: secret, .. }, _)) => {
                 let token = Token::new(&secret);
+                entry.account = Claims::of(token.expose()).map(|claims| Account {
+                    is_superuser: claims.is_superuser(),
+                    collection,
+                    renew_at,
+                });
                 if token.expose().is_empty()
                     || !token.expose().bytes().all(|c| c.is_ascii_graphic())
                 {
@@ -138,16 +154,13 @@ impl Projects {
             directory,
             url: new.url.clone(),
             token: None,
+            account: None,
             added_at: Timestamp::now(),
         })
     }
 
     /// Drops a token that no project uses, and any that an earlier attempt could not delete.
-    pub(super) async fn discard(
-        &self,
-        place: Option<TokenPlace>,
-        keychain: &Keychain,
-    ) -> Option<String> {
+    pub async fn discard(&self, place: Option<TokenPlace>, keychain: &Keychain) -> Option<String> {
         self.vault.forget(&place?);
         self.delete_orphans(keychain).await
     }
@@ -196,7 +209,7 @@ fn replace(
     let note = match old {
         None => None,
         Some(old) if entry.token.is_none() && old.has_same_target(&entry) => {
-            entry.token = unused.take();
+            (entry.token, entry.account) = (unused.take(), old.account.clone());
             Some("It replaces the earlier entry of that name, and keeps any token of it.")
         }
         Some(_) if entry.token.is_none() && unused.is_some() => Some(
@@ -210,7 +223,7 @@ fn replace(
 }
 
 /// Notes a keychain account for deletion, so that a crash or a locked keychain cannot leave it behind.
-pub(super) fn orphan(place: Option<&TokenPlace>) -> Option<Change> {
+pub fn orphan(place: Option<&TokenPlace>) -> Option<Change> {
     let Some(TokenPlace::Keychain(account)) = place else {
         return None;
     };

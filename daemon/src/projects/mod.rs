@@ -15,9 +15,9 @@ mod watcher;
 mod workspace;
 
 pub use credential::Credential;
-pub use entry::{Entry, TokenPlace, check_name};
+pub use entry::{Account, Entry, TokenPlace, check_name};
 pub use files::{DevServer, Files, parse_json, read_small};
-pub use manage::{NewProject, NewToken};
+pub use manage::{NewProject, NewToken, orphan};
 pub use project::{Address, DEFAULT, Given, Project, Source, named_token, variables};
 pub use registry::{Change, Registry, State};
 pub use vault::Vault;

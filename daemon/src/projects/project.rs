@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Credential, DevServer, Entry, Files, Workspace};
+use super::{Credential, DevServer, Entry, Files, TokenPlace, Workspace};
+use crate::backend::sign_in::Claims;
 use crate::backend::{BaseUrl, Kind, Token};
 use crate::environment::Environment;
 use crate::results::Failure;
@@ -139,6 +140,19 @@ impl Project {
     pub fn is_on_dev_server(&self) -> bool {
         let both = self.url().zip(self.dev_server.as_ref());
         both.is_some_and(|(url, server)| url.origin() == server.url.origin())
+    }
+
+    /// Whether its PocketBase token is a superuser's, if that shows without network or keychain.
+    pub fn is_superuser(&self, environment: &Environment) -> Option<bool> {
+        let token = match &self.credential {
+            Credential::Token(token, _) => token.expose(),
+            Credential::Registered(TokenPlace::Variable(name)) => environment.get(name)?,
+            Credential::Registered(_) => {
+                return Some(self.entry.as_ref()?.account.as_ref()?.is_superuser);
+            }
+            _ => return None,
+        };
+        Some(Claims::of(token)?.is_superuser())
     }
 
     pub fn required_url(&self) -> Result<&BaseUrl, Failure> {

@@ -271,6 +271,7 @@ impl Listed {
                 path: path.into(),
                 name: name.into(),
             }),
+            account: None,
             added_at: self
                 .added_at
                 .as_ref()

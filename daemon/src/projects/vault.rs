@@ -90,7 +90,7 @@ impl Vault {
             .any(|(place, slot)| matches!(place, TokenPlace::Memory(_)) && slot.initialized())
     }
 
-    fn keep(&self, place: &TokenPlace, token: Token) -> Token {
+    pub fn keep(&self, place: &TokenPlace, token: Token) -> Token {
         let slot = Arc::new(OnceCell::from((token.clone(), Instant::now())));
         self.0.lock().unwrap().insert(place.clone(), slot);
         token

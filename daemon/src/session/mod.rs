@@ -6,6 +6,7 @@ mod context;
 mod knowledge;
 mod local;
 mod memory;
+mod own_tools;
 mod place;
 mod settings;
 mod turns;
@@ -117,6 +118,7 @@ impl Session {
             None => session.learn_launch_project(),
         }
         *session.catalog.write().unwrap() = Catalog::build(&session)?.into();
+        daemon.renewals.attend(&session);
         Ok(session)
     }
 

@@ -16,6 +16,8 @@ pub enum Shape {
     Object,
     Strings,
     Objects,
+    /// Of anything.
+    List,
     Choice(&'static [&'static str]),
 }
 
@@ -29,6 +31,8 @@ pub struct Argument {
     pub is_required: bool,
     pub description: Text,
     pub default: Option<Value>,
+    /// A custom tool's own schema for it, which may say more than the shape.
+    pub listed: Option<Box<Value>>,
 }
 
 pub fn optional(name: impl Into<Text>, shape: Shape) -> Argument {
@@ -40,6 +44,7 @@ pub fn optional(name: impl Into<Text>, shape: Shape) -> Argument {
         is_required: false,
         description: "".into(),
         default: None,
+        listed: None,
     }
 }
 
@@ -92,6 +97,9 @@ impl Argument {
     }
 
     pub fn schema(&self) -> Value {
+        if let Some(listed) = &self.listed {
+            return Value::clone(listed);
+        }
         let mut schema = match self.shape {
             Shape::String | Shape::StringOrList => json!({"type": "string"}),
             Shape::Number => json!({"type": "number"}),
@@ -100,7 +108,7 @@ impl Argument {
             Shape::Object => {
                 json!({"type": "object", "properties": {}, "additionalProperties": true})
             }
-            Shape::Strings => json!({"type": "array", "items": {"type": "string"}}),
+            Shape::Strings | Shape::List => json!({"type": "array", "items": {"type": "string"}}),
             Shape::Objects => {
                 json!({"type": "array", "items": optional("", Shape::Object).schema()})
             }
@@ -140,6 +148,7 @@ impl Argument {
             Shape::Integer => (value.is_i64(), "a whole number"),
             Shape::Boolean => (value.is_boolean(), "true or false"),
             Shape::Object => (value.is_object(), "an object"),
+            Shape::List => (value.is_array(), "a list"),
             Shape::Strings => (all(Value::is_string), "a list of strings"),
             Shape::Objects => (all(Value::is_object), "a list of objects"),
             Shape::Choice(choices) => {

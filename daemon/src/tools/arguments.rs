@@ -23,8 +23,12 @@ impl Arguments {
                 .iter()
                 .any(|argument| argument.name == name || argument.later_name == Some(name))
         };
+        let takes_undeclared = tool.custom.as_ref().is_some_and(|it| it.takes_undeclared);
         // A misspelt filter must never become an unfiltered read.
-        if let Some(unknown) = given.keys().find(|name| !is_declared(name)) {
+        if let Some(unknown) = given
+            .keys()
+            .find(|name| !takes_undeclared && !is_declared(name))
+        {
             let known: Vec<_> = tool
                 .arguments
                 .iter()
@@ -68,6 +72,7 @@ impl Arguments {
                 None => {}
             }
         }
+        checked.extend(given);
         Ok(Self(checked))
     }
 

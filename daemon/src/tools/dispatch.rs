@@ -6,8 +6,10 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::{Action, Arguments, Dialect, Effect, Progress, Shape, Tool, optional};
-use crate::backend::{Backend, Reply, Request};
+use super::{
+    Action, Arguments, Dialect, Effect, Progress, Shape, Tool, custom, optional, pocketbase,
+};
+use crate::backend::{Backend, Kind, Reply, Request};
 use crate::results::{self, Body, Failure, Framing, Outcome, Output, ToolResult};
 use crate::session::Local;
 
@@ -99,7 +101,13 @@ pub async fn act(call: &mut Call, destination: &impl Destination) -> Outcome {
     let request = call.request.take();
     match (&call.tool.action, request, destination.local()) {
         (Action::Request(_), Some(request), _) => {
-            let reply = destination.backend(call).await?.send(request).await?;
+            let backend = destination.backend(call).await?;
+            let reply = match backend.kind {
+                Kind::Rebase => backend.send(request).await?,
+                Kind::PocketBase => {
+                    pocketbase::exchange(call, &backend, request, destination.local()).await?
+                }
+            };
             match &call.tool.answer {
                 Some(answer) => answer(call, reply),
                 None => call.pass_on(reply),
@@ -135,7 +143,12 @@ impl Call {
             _ => None,
         };
         request.as_ref().map_or(Ok(()), Request::check_path)?;
-        let effect = tool.effect;
+        let effect = match (&request, tool.target.kind()) {
+            (Some(request), Some(kind)) if tool.custom.is_some() => {
+                custom::effect_of(kind, request)
+            }
+            _ => tool.effect,
+        };
         if effect.changes() && arguments.0.values().any(results::contains_marker) {
             return Err(Failure::new(
                 "The data holds an \"omitted\" marker from an earlier result, which would replace \

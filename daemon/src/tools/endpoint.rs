@@ -2,9 +2,9 @@
 
 use serde_json::{Map, Value};
 
-use super::{Arguments, Text, plain_text};
+use super::{Arguments, Text, plain_text, uploads};
 use crate::backend::{Method, Request, segment};
-use crate::results::Failure;
+use crate::results::{Failure, quoted};
 
 /// `{name}` in the path is filled from that argument, as one segment. The other arguments go to the
 /// query for GET, HEAD and DELETE, and to a JSON body otherwise.
@@ -14,6 +14,8 @@ pub struct Endpoint {
     pub path: Text,
     /// This argument is the whole body, and the others go to the query.
     body: Option<&'static str>,
+    /// This argument is for us, and is never sent.
+    unsent: Option<&'static str>,
 }
 
 impl Endpoint {
@@ -22,6 +24,7 @@ impl Endpoint {
             method,
             path: path.into(),
             body: None,
+            unsent: None,
         }
     }
 
@@ -52,6 +55,13 @@ impl Endpoint {
         }
     }
 
+    pub fn without(self, argument: &'static str) -> Self {
+        Self {
+            unsent: Some(argument),
+            ..self
+        }
+    }
+
     pub fn request(&self, arguments: &Arguments) -> Result<Request, Failure> {
         let mut in_path = Vec::new();
         let path = arguments.fill(&self.path, |name, value| {
@@ -64,10 +74,16 @@ impl Endpoint {
         for (name, value) in arguments
             .0
             .iter()
-            .filter(|(name, _)| !in_path.contains(name))
+            .filter(|(name, _)| !in_path.contains(name) && self.unsent != Some(name))
         {
             if self.body == Some(name) {
                 request = request.json(value.clone());
+            } else if has_no_body && uploads::has_file(value) {
+                return Err(Failure::new(format!(
+                    "Argument {} holds a file, which a {} cannot carry.",
+                    quoted(name),
+                    self.method
+                )));
             } else if has_no_body || self.body.is_some() {
                 request = request.query(name, plain_text(value));
             } else {

@@ -2,6 +2,7 @@
 
 mod argument;
 mod arguments;
+pub mod custom;
 pub mod dev;
 mod dispatch;
 mod endpoint;
@@ -13,6 +14,7 @@ pub mod rebase;
 #[cfg(test)]
 mod reference;
 mod tool;
+mod uploads;
 
 use std::sync::{Arc, LazyLock};
 

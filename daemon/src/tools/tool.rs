@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use futures_util::future::BoxFuture;
 use serde_json::{Map, Value, json};
 
-use super::{Argument, Arguments, Call, Endpoint};
+use super::{Argument, Arguments, Call, Endpoint, custom};
 use crate::backend::{Backend, Kind, Reply, Request};
 use crate::results::{Failure, Outcome, Paging};
 use crate::session::Local;
@@ -103,6 +103,12 @@ pub struct Tool {
     pub changes_one_row: bool,
     /// May take minutes, so it reports progress and can become a job.
     pub is_long: bool,
+    /// Left out of the list for an account that is known to be an ordinary one.
+    pub is_for_superusers: bool,
+    /// The declared route of a PocketBase or custom tool.
+    pub endpoint: Option<Endpoint>,
+    /// Present for an application's own tool, whose effect is judged anew from each request.
+    pub custom: Option<Box<custom::Listing>>,
     /// By dialect, and by whether `project` is offered.
     schemas: [[OnceLock<Schema>; 2]; 2],
 }
@@ -130,6 +136,9 @@ impl Tool {
             answer: None,
             changes_one_row: false,
             is_long: false,
+            is_for_superusers: false,
+            endpoint: None,
+            custom: None,
             schemas: Default::default(),
         }
     }
@@ -190,6 +199,20 @@ impl Tool {
     pub fn long(self) -> Self {
         Self {
             is_long: true,
+            ..self
+        }
+    }
+
+    pub fn for_superusers(self, is_for_superusers: bool) -> Self {
+        Self {
+            is_for_superusers,
+            ..self
+        }
+    }
+
+    pub fn at(self, endpoint: Endpoint) -> Self {
+        Self {
+            endpoint: Some(endpoint),
             ..self
         }
     }

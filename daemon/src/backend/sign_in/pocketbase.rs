@@ -50,9 +50,27 @@ struct Record {
 /// What a token says of itself. Only the server can tell whether it is true.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Claims {
+pub struct Claims {
     collection_id: String,
     exp: i64,
+}
+
+impl Claims {
+    pub fn of(token: &str) -> Option<Self> {
+        let payload = BASE64_URL_SAFE_NO_PAD
+            .decode(token.split('.').nth(1)?)
+            .ok()?;
+        serde_json::from_slice(&payload).ok()
+    }
+
+    pub fn has_expired(&self) -> bool {
+        self.exp <= Timestamp::now().as_second()
+    }
+
+    /// The id of `_superusers` is derived from its name, so it is the same on every server.
+    pub fn is_superuser(&self) -> bool {
+        self.collection_id == "pbc_3142635823"
+    }
 }
 
 /// The ways into a collection, beyond an email address and a password.
@@ -166,7 +184,10 @@ pub async fn renew(backend: &Backend) -> Result<Login> {
 /// Other routes serve a dead token as a guest, and only this one applies the `authRule`.
 async fn refresh(backend: &Backend, more_fields: &str) -> Result<Session> {
     const FIELDS: &str = "record.id,record.email,record.collectionId,record.collectionName";
-    let claims = backend.token.as_ref().and_then(|it| claims(it.expose()));
+    let claims = backend
+        .token
+        .as_ref()
+        .and_then(|it| Claims::of(it.expose()));
     let claims = claims.ok_or_else(|| refused("That is not a PocketBase auth token."))?;
     let request = Request::post(route(&claims.collection_id, "auth-refresh")?);
     let request = request.query("fields", format!("{FIELDS}{more_fields}"));
@@ -215,7 +236,7 @@ fn signed_in(reply: Reply, when_wrong: &str) -> Result<Step> {
 }
 
 fn login(token: String) -> Result<Login> {
-    let expires_at = claims(&token).and_then(|it| Timestamp::from_second(it.exp).ok());
+    let expires_at = Claims::of(&token).and_then(|it| Timestamp::from_second(it.exp).ok());
     let expires_at = expires_at.ok_or_else(|| Failure::new("The backend gave no auth token."))?;
     Ok(Login {
         token,
@@ -224,13 +245,6 @@ fn login(token: String) -> Result<Login> {
         // Early, since an outage that outlasts the rest of the token's life ends the login.
         renew_at: after(time_left(expires_at), 0.25),
     })
-}
-
-fn claims(token: &str) -> Option<Claims> {
-    let payload = BASE64_URL_SAFE_NO_PAD
-        .decode(token.split('.').nth(1)?)
-        .ok()?;
-    serde_json::from_slice(&payload).ok()
 }
 
 impl From<Record> for Account {

@@ -1,59 +1,73 @@
-//! Reading and writing records.
+//! Records, and the files in them.
 
+use super::{fields_argument as fields, page_arguments, stored_files, tool};
 use crate::results::Paging;
 use crate::tools::Effect::{Destructive, Read, Write};
-use crate::tools::Shape::{Boolean, Integer, Object, String as Text};
-use crate::tools::{Endpoint, Target, Tool, optional, required};
+use crate::tools::Shape::{Boolean, Object, Objects, String as Text};
+use crate::tools::{Endpoint, Tool, optional, required};
 
 const RECORDS: &str = "/api/collections/{collection}/records";
 const RECORD: &str = "/api/collections/{collection}/records/{id}";
 
-pub fn tools() -> [Tool; 5] {
-    let tool = |name, effect, endpoint: Endpoint| {
-        Tool::new(name, effect, Target::POCKETBASE, endpoint).source("collection \"{collection}\"")
-    };
+pub fn tools() -> [Tool; 6] {
+    let in_collection =
+        |name, effect, endpoint| tool(name, effect, endpoint).source("collection \"{collection}\"");
     let collection = || required("collection", Text);
     let id = || required("id", Text);
-    let data = || required("data", Object);
+    let data = || required("data", Object).about("A file is {name, base64, type}");
     let expand = || optional("expand", Text).about("Relations, comma-separated");
-    let fields = || optional("fields", Text).about("Fields to return, comma-separated");
+    let rest_of_list = vec![expand(), fields(), optional("skipTotal", Boolean)];
     [
-        tool("pb_list_records", Read, Endpoint::get(RECORDS))
+        in_collection("pb_list_records", Read, Endpoint::get(RECORDS))
             .describe("List a collection's records.")
-            .takes([
-                collection(),
-                optional("filter", Text).about("Like status='live' && title~'sea'"),
-                optional("sort", Text).about("Like -created,title"),
-                optional("page", Integer),
-                optional("perPage", Integer)
-                    .about("At most 1000, default 20")
-                    .or(20),
-                expand(),
-                fields(),
-                optional("skipTotal", Boolean),
-            ])
+            .takes([vec![collection()], page_arguments(), rest_of_list].concat())
             .paged(Paging::PocketBase),
-        tool("pb_get_record", Read, Endpoint::get(RECORD))
+        in_collection("pb_get_record", Read, Endpoint::get(RECORD))
             .describe("Get one record.")
             .takes([collection(), id(), expand(), fields()]),
-        tool(
+        in_collection(
             "pb_create_record",
             Write,
             Endpoint::post(RECORDS).with_body("data"),
         )
         .describe("Create a record.")
-        .takes([collection(), data(), expand(), fields()]),
-        tool(
+        .takes([collection(), data(), expand(), fields()])
+        .answer(stored_files::of_record),
+        in_collection(
             "pb_update_record",
             Write,
             Endpoint::patch(RECORD).with_body("data"),
         )
-        .describe("Change the given fields of a record.")
+        .describe("Change the given fields of a record. \"field+\" appends, \"field-\" removes.")
         .takes([collection(), id(), data(), expand(), fields()])
+        .answer(stored_files::of_record)
         .of_one_row(),
-        tool("pb_delete_record", Destructive, Endpoint::delete(RECORD))
+        in_collection("pb_delete_record", Destructive, Endpoint::delete(RECORD))
             .describe("Delete a record for good.")
             .takes([collection(), id()])
             .of_one_row(),
+        // Any item may be a deletion.
+        tool("pb_run_batch", Destructive, Endpoint::post("/api/batch"))
+            .describe("Write several records in one transaction, if the settings enable batches.")
+            .takes([required("requests", Objects).about(
+                "Each {method, url, body}: POST or PUT (upsert) /api/collections/C/records, \
+                 PATCH or DELETE /api/collections/C/records/ID",
+            )])
+            .source("a batch")
+            .answer(stored_files::of_batch),
     ]
+}
+
+pub fn download_file() -> Tool {
+    let endpoint = Endpoint::get("/api/files/{collection}/{recordId}/{filename}");
+    tool("pb_download_file", Read, endpoint)
+        .describe("Download a record's file, up to 10 MiB.")
+        .takes([
+            required("collection", Text),
+            required("recordId", Text),
+            required("filename", Text).about("As the record stores it"),
+            optional("thumb", Text).about("Like 100x100"),
+        ])
+        .source("collection \"{collection}\"")
+        .answer(|call, reply| reply.into_file(call.arguments.text("filename")))
 }

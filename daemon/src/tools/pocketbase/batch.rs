@@ -1,0 +1,56 @@
+//! The items of a batch: each held to a record route, with its files lifted out.
+
+use serde_json::Value;
+
+use crate::backend::{Method, Request, Upload};
+use crate::results::Failure;
+use crate::tools::uploads;
+
+/// Checks every item of `body`, and takes out their files.
+pub fn take_files(body: &mut Value) -> Result<Vec<Upload>, Failure> {
+    let items = body.get_mut("requests").and_then(Value::as_array_mut);
+    let mut files = Vec::new();
+    for (index, item) in items.into_iter().flatten().enumerate() {
+        if !is_valid(item) {
+            return Err(Failure::new(format!("Item {index} of the batch is not valid. Nothing was done.")).advise(
+                "An item has method, url, and optionally body and headers. POST and PUT go to \
+                 /api/collections/NAME/records, PATCH and DELETE to /api/collections/NAME/records/ID.",
+            ));
+        }
+        if let Some(record) = item.get_mut("body") {
+            files.extend(uploads::take(record, &format!("requests.{index}."))?);
+        }
+    }
+    Ok(files)
+}
+
+fn is_valid(item: &Value) -> bool {
+    // Go reads keys in any letter case, so a second "URL" would replace the one that is checked.
+    let is_known = |key: &String| ["method", "url", "body", "headers"].contains(&key.as_str());
+    let (Some(members), Some(method), Some(url)) = (
+        item.as_object(),
+        item["method"].as_str(),
+        item["url"].as_str(),
+    ) else {
+        return false;
+    };
+    let request = Request::new(Method::POST, url);
+    let has_id = match request.segments().as_slice() {
+        [api, collections, _, records, id @ ..]
+            if [api, collections, records] == ["api", "collections", "records"] && id.len() < 2 =>
+        {
+            id.len() == 1
+        }
+        _ => return false,
+    };
+    let methods = if has_id {
+        ["PATCH", "DELETE"]
+    } else {
+        ["POST", "PUT"]
+    };
+    members.keys().all(is_known)
+        && methods
+            .iter()
+            .any(|known| known.eq_ignore_ascii_case(method))
+        && request.check_path().is_ok()
+}
