@@ -14,6 +14,8 @@ mod harness;
 mod package_managers;
 mod pocketbase_records;
 mod protocol;
+#[cfg(unix)]
+mod quickstart;
 mod rebase;
 mod resources;
 mod upstream_tools;
