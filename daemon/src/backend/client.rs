@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::Duration;
 
@@ -20,7 +21,7 @@ pub struct Route {
     is_tls: bool,
     proxy: Option<String>,
     no_proxy: Option<String>,
-    certificate_files: Vec<String>,
+    certificate_files: Vec<PathBuf>,
 }
 
 impl Route {
@@ -35,7 +36,7 @@ impl Route {
         let certificate_files = ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"]
             .into_iter()
             .filter(|_| is_tls)
-            .filter_map(|name| Some(environment.get(name)?.to_owned()));
+            .filter_map(|name| environment.get(name).map(PathBuf::from));
         Self {
             is_loopback: url.is_loopback(),
             is_tls,
@@ -45,6 +46,14 @@ impl Route {
                 .map(String::from),
             certificate_files: certificate_files.collect(),
         }
+    }
+
+    /// Takes relative paths to start at `directory`, and not at this process's own.
+    pub fn relative_to(mut self, directory: &Path) -> Self {
+        for file in &mut self.certificate_files {
+            *file = directory.join(&file);
+        }
+        self
     }
 
     /// Blocks for some milliseconds when it has to load the system's certificates.
@@ -71,7 +80,8 @@ impl Route {
             builder = builder.proxy(proxy.no_proxy(exceptions));
         }
         for file in &self.certificate_files {
-            let bundle = std::fs::read(file).with_context(|| format!("cannot read {file}"))?;
+            let bundle =
+                std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
             builder = builder.tls_certs_merge(Certificate::from_pem_bundle(&bundle)?);
         }
         if !self.is_tls {

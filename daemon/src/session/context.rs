@@ -1,5 +1,6 @@
 //! The outside world as one session sees it: its proxies, its certificates and its keychain.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,6 +14,8 @@ use crate::results::{Failure, Masker};
 #[derive(Clone)]
 pub struct Context {
     pub environment: Arc<Environment>,
+    /// Where the session was started, and so where its relative paths begin.
+    pub directory: Arc<Path>,
     /// The shim's, or the command line's.
     pub pid: u32,
     /// From `REBASE_MCP_TIMEOUT`.
@@ -73,7 +76,7 @@ impl Context {
             token: None,
             client: daemon
                 .clients
-                .get(Route::new(url, &self.environment))
+                .get(Route::new(url, &self.environment).relative_to(&self.directory))
                 .await?,
             deadline: self.deadline.unwrap_or(DEFAULT_DEADLINE),
         })

@@ -40,8 +40,6 @@ pub struct Session {
     pub daemon: Arc<Daemon>,
     pub context: Context,
     pub settings: Settings,
-    /// Where the client started it, which need not be a workspace.
-    pub started_in: PathBuf,
     pub connected_at: Timestamp,
     /// For the person who reads the shim's stderr.
     pub warnings: Vec<String>,
@@ -95,11 +93,11 @@ impl Session {
             daemon: daemon.clone(),
             context: Context {
                 environment: environment.into(),
+                directory: hello.directory.into(),
                 pid: hello.pid,
                 deadline: settings.deadline,
             },
             settings,
-            started_in: hello.directory,
             connected_at: Timestamp::now(),
             warnings,
             workspace: directory

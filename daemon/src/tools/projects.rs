@@ -151,7 +151,7 @@ async fn add(call: &Call, local: &Local) -> Outcome {
         .transpose();
     let base = session
         .directory()
-        .unwrap_or_else(|| session.started_in.clone());
+        .unwrap_or_else(|| session.context.directory.to_path_buf());
     let new = NewProject {
         name: arguments.text("name").into(),
         kind: arguments
