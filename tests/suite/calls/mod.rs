@@ -7,6 +7,8 @@ mod gate;
 mod proxies;
 mod results;
 mod routes;
+#[cfg(target_os = "linux")]
+mod tls;
 
 use rebase_mcp_tests::http::Response;
 use rebase_mcp_tests::{MockServer, Session, ToolResult, json};

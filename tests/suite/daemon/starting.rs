@@ -4,7 +4,9 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use rebase_mcp_tests::programs::{binary, executable_name};
-use rebase_mcp_tests::{MockServer, Sandbox, assert_contains, assert_lacks, json, write_file};
+use rebase_mcp_tests::{
+    MockServer, RebaseProject, Sandbox, assert_contains, assert_lacks, json, write_file,
+};
 
 use super::{Foreground, assert_works, backend, daemons_started, log, wait_for_sessions};
 
@@ -129,6 +131,15 @@ fn the_daemon_is_found_on_path_when_it_is_not_beside_the_shim() {
 }
 
 #[test]
+fn opening_a_session_and_listing_tools_runs_nothing_of_the_project() {
+    let sandbox = Sandbox::new();
+    let project = RebaseProject::new(&sandbox, "shop");
+    assert_contains!(json!(project.session().tool_names()), "rebase_dev_start");
+    assert!(project.events("manager").is_empty() && project.commands().is_empty());
+    assert_eq!(sandbox.status()["devServers"], json!([]));
+}
+
+#[test]
 fn the_log_is_bounded_and_no_file_holds_a_token_or_data() {
     let (mock, sandbox) = (backend(), Sandbox::new());
     let line = "an old line\n";
@@ -156,7 +167,9 @@ fn the_log_is_bounded_and_no_file_holds_a_token_or_data() {
 
 #[cfg(unix)]
 mod unix {
+    use std::ffi::OsStr;
     use std::io::Write;
+    use std::os::unix::ffi::OsStrExt;
     use std::os::unix::fs::PermissionsExt;
     use std::os::unix::net::UnixStream;
 
@@ -193,6 +206,20 @@ mod unix {
         assert_works(&mut session);
         assert_works(&mut sandbox.session(mock.environment()));
         assert_eq!(daemons_started(&sandbox), 1);
+    }
+
+    #[test]
+    fn a_deleted_directory_and_a_variable_that_is_not_text_do_not_stop_a_session() {
+        let (mock, sandbox) = (backend(), Sandbox::new());
+        let directory = sandbox.directory("gone");
+        let launch = sandbox.launch().envs(mock.environment()).dir(&directory);
+        let mut session = launch
+            .env("LATIN_1", OsStr::from_bytes(b"caf\xe9"))
+            .unopened_session();
+        fs::remove_dir(directory).unwrap();
+        session.open();
+        assert_works(&mut session);
+        assert_eq!(session.stderr(), "");
     }
 
     #[test]
