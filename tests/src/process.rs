@@ -19,13 +19,15 @@ fn inspect<T>(pid: u32, look: impl FnOnce(&Process) -> T) -> Option<T> {
 
 /// Whether the process still runs. One that has ended but has not been reaped does not.
 pub fn is_alive(pid: u32) -> bool {
-    inspect(pid, |process| {
-        !matches!(
-            process.status(),
-            ProcessStatus::Zombie | ProcessStatus::Dead
-        )
-    })
-    .unwrap_or(false)
+    // Linux reports a zombie as soon as the first thread has gone, while others still hold its files.
+    std::fs::read_dir(format!("/proc/{pid}/task")).is_ok_and(|threads| threads.count() > 1)
+        || inspect(pid, |process| {
+            !matches!(
+                process.status(),
+                ProcessStatus::Zombie | ProcessStatus::Dead
+            )
+        })
+        .unwrap_or(false)
 }
 
 /// Sends a signal. A process that has already gone is not an error.

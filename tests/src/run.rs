@@ -1,7 +1,7 @@
 //! Running a command to its end and keeping what it printed.
 
 use std::io::{Read, Write};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 
@@ -23,12 +23,7 @@ impl Run {
     /// Runs `command` with `input` on its stdin, until it exits and both output streams close.
     #[track_caller]
     pub fn of(command: &mut Command, input: &[u8]) -> Run {
-        let mut child = command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
+        let mut child = spawn_piped(command);
         let (mut stdin, input) = (child.stdin.take().unwrap(), input.to_vec());
         thread::spawn(move || stdin.write_all(&input));
         let stdout = read_to_end(child.stdout.take().unwrap());
@@ -76,6 +71,16 @@ impl Run {
     pub fn output(&self) -> String {
         format!("{}{}", self.stdout, self.stderr)
     }
+}
+
+#[track_caller]
+pub(crate) fn spawn_piped(command: &mut Command) -> Child {
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"))
 }
 
 fn read_to_end(mut stream: impl Read + Send + 'static) -> Receiver<String> {

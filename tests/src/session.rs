@@ -1,7 +1,7 @@
 //! A raw JSON-RPC client on the stdio of a real shim.
 
 use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
+use std::process::{Child, ChildStdin, Command, ExitStatus};
 use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Mutex};
 use std::thread;
@@ -10,6 +10,7 @@ use std::time::Instant;
 use serde_json::{Value, json};
 
 use crate::launch::Client;
+use crate::run::spawn_piped;
 use crate::{Era, PATIENCE, Sandbox, ToolResult, wait_for};
 
 /// One editor's connection. Any line on stdout that is not JSON-RPC fails the test.
@@ -37,12 +38,7 @@ impl Session {
     }
 
     pub(crate) fn spawn(mut command: Command, client: Client) -> Session {
-        let mut child = command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
+        let mut child = spawn_piped(&mut command);
         let (sender, lines) = mpsc::channel();
         let stdout = BufReader::new(child.stdout.take().unwrap());
         thread::spawn(move || {

@@ -12,8 +12,9 @@ use super::{
 #[test]
 fn an_idle_daemon_leaves_and_one_with_a_session_stays() {
     let (mock, used, unused) = (backend(), Sandbox::new(), Sandbox::new());
+    let mut session = used.launch().envs(mock.environment()).unopened_session();
     let mut held = Foreground::start(&used, &used.launch(), &["--idle-exit", "2s"]);
-    let mut session = used.session(mock.environment());
+    session.open();
 
     // This one starts later and waits longer, so its exit shows that the first one's time is up.
     let mut idle = Foreground::start(&unused, &unused.launch(), &["--idle-exit", "3s"]);
