@@ -1,6 +1,6 @@
 //! `serve`: runs the gateway, or gives an order to the one that uses the same store.
 
-use clap::{ArgGroup, Subcommand};
+use clap::{Arg, ArgGroup, Subcommand};
 use serde_json::Value;
 
 use super::Listing;
@@ -11,6 +11,7 @@ use crate::gateway::{control, server};
 use crate::tools::plain_text;
 
 #[derive(clap::Args)]
+#[command(mut_args = ignore_empty_variable)]
 pub struct Arguments {
     #[command(subcommand)]
     command: Option<Command>,
@@ -67,6 +68,14 @@ enum ClientCommand {
         #[command(flatten)]
         listing: Listing,
     },
+}
+
+/// A compose file passes on a variable that was never set as an empty one.
+fn ignore_empty_variable(argument: Arg) -> Arg {
+    match argument.get_env().and_then(|name| std::env::var(name).ok()) {
+        Some(value) if !rebase_mcp_proto::is_set(&value) => argument.env(None),
+        _ => argument,
+    }
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<()> {

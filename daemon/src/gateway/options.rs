@@ -26,13 +26,11 @@ pub struct StoreOptions {
 
 impl StoreOptions {
     pub fn location(&self) -> Result<Location> {
-        Ok(
-            match (self.database_url.as_deref().map(str::trim), &self.data_dir) {
-                (Some(url), _) if !url.is_empty() => Location::Database(url.to_owned()),
-                (_, Some(directory)) => Location::Directory(std::path::absolute(directory)?),
-                (_, None) => Location::Directory(Home::from_environment()?.join("gateway")),
-            },
-        )
+        Ok(match (&self.database_url, &self.data_dir) {
+            (Some(url), _) => Location::Database(url.trim().to_owned()),
+            (_, Some(directory)) => Location::Directory(std::path::absolute(directory)?),
+            (_, None) => Location::Directory(Home::from_environment()?.join("gateway")),
+        })
     }
 }
 

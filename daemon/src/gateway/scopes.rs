@@ -159,7 +159,7 @@ fn is_wildcard(segment: &str) -> bool {
 pub struct Vocabulary {
     pub declared: Vec<Declared>,
     has_full: bool,
-    is_read_only: bool,
+    pub is_read_only: bool,
 }
 
 impl Vocabulary {

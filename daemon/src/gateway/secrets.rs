@@ -1,6 +1,6 @@
 //! Random tokens, their hashes, and the key that seals backend logins and form state.
 
-use std::{io::Write, path::Path};
+use std::{io::Write, path::Path, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
@@ -8,6 +8,7 @@ use chacha20poly1305::{
     XChaCha20Poly1305, XNonce,
     aead::{Aead, KeyInit, Payload},
 };
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use sha2::{Digest as _, Sha256};
 use subtle::ConstantTimeEq;
@@ -16,6 +17,7 @@ use super::store::{Record, Store};
 
 const SHORTEST_SECRET: usize = 32;
 const NONCE_BYTES: usize = 24;
+const FORM_LIFETIME: Duration = Duration::from_secs(600);
 
 fn random_bytes<const COUNT: usize>() -> [u8; COUNT] {
     let mut bytes = [0; COUNT];
@@ -109,6 +111,16 @@ impl Sealer {
         BASE64_URL_SAFE_NO_PAD.encode([&nonce[..], &sealed].concat())
     }
 
+    /// For state that travels through a form and must not be good for long.
+    pub fn seal_briefly(&self, purpose: &str, value: &impl Serialize) -> String {
+        self.seal(purpose, &(Timestamp::now() + FORM_LIFETIME, value))
+    }
+
+    pub fn open_unexpired<T: DeserializeOwned>(&self, purpose: &str, sealed: &str) -> Option<T> {
+        let (until, value): (Timestamp, T) = self.open(purpose, sealed)?;
+        (Timestamp::now() < until).then_some(value)
+    }
+
     pub fn open<T: DeserializeOwned>(&self, purpose: &str, sealed: &str) -> Option<T> {
         let bytes = BASE64_URL_SAFE_NO_PAD.decode(sealed).ok()?;
         let (nonce, msg) = bytes.split_first_chunk::<NONCE_BYTES>()?;
@@ -131,5 +143,16 @@ mod tests {
         assert_eq!(sealer.open::<String>("consent", &sealed), None);
         assert_eq!(other.open::<String>("login", &sealed), None);
         assert_eq!(sealer.open::<String>("login", &sealed[1..]), None);
+    }
+
+    #[test]
+    fn form_state_expires() {
+        let sealer = Sealer::new(&"a".repeat(32)).unwrap();
+        let open = |sealed: String| sealer.open_unexpired::<bool>("consent", &sealed);
+        assert_eq!(open(sealer.seal_briefly("consent", &true)), Some(true));
+        assert_eq!(
+            open(sealer.seal("consent", &(Timestamp::now(), true))),
+            None
+        );
     }
 }

@@ -36,9 +36,10 @@ pub async fn run(options: &Options, location: &Location) -> Result<()> {
     let serving = async {
         let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
         let service = router(&gateway).into_make_service_with_connect_info::<SocketAddr>();
-        axum::serve(listener, service)
-            .with_graceful_shutdown(leaving.clone().cancelled_owned())
-            .await?;
+        let server = axum::serve(listener, service)
+            .with_graceful_shutdown(leaving.clone().cancelled_owned());
+        // On a worker, so that upkeep on this thread never delays a new connection.
+        tokio::spawn(server.into_future()).await??;
         gateway.tasks.close();
         gateway.tasks.wait().await;
         Ok(())

@@ -20,6 +20,8 @@ const SURVEY: Duration = Duration::from_secs(60);
 const AT_ONCE: usize = 8;
 /// How long after its login was due an ended grant still waits for the backend to sign it out.
 const SIGN_OUT_PATIENCE: Duration = Duration::from_secs(24 * 3600);
+/// No gateway has renewed such a grant's login, as happens when the public URL changes.
+const ORPHANED: Duration = Duration::from_secs(90 * 24 * 3600);
 
 /// The grants that need attention before the next survey.
 #[derive(Default)]
@@ -81,6 +83,8 @@ impl Gateway {
             // Another gateway's login must not be sent to this one's backend.
             if grant.resource == self.settings.resource {
                 self.schedule(&grant);
+            } else if grant.renew_login_at + ORPHANED < Timestamp::now() {
+                self.store.remove::<Grant>(&grant.id).await?;
             }
         }
         Ok(())

@@ -7,21 +7,18 @@ use serde_json::Value;
 
 use super::{
     bearer::Bearer,
-    catalogue::Offer,
     relations::{self, Reach},
 };
 use crate::{
-    backend::{Kind, Method, Request, escape},
+    backend::{Kind, Method, Payload, Request, escape},
     gateway::{
         scopes::{DELETE, FULL, READ, Scopes, WRITE, is_collection_name},
         settings::Settings,
     },
     results::{Failure, quoted},
-    tools::Call,
+    tools::{Call, Tool},
 };
 
-/// Stands for an argument in the path of a sample request.
-pub const ANY: &str = "__any__";
 const BATCH: &str = "/api/batch";
 const HEALTH: &str = "/api/health";
 
@@ -53,74 +50,82 @@ impl<'a> Access<'a> {
     }
 
     /// Whether some call of the tool could pass. That is presentation: [`Self::judge`] decides.
-    pub fn lists(&self, offer: &Offer) -> bool {
-        if offer.is_for_superusers && !self.bearer.is_superuser {
+    pub fn lists(&self, tool: &Tool) -> bool {
+        if tool.is_for_superusers
+            && !self.bearer.is_superuser
+            && self.settings.kind == Kind::PocketBase
+        {
             return false;
         }
-        if self.scopes.contains(FULL) {
+        if self.is_one_of_the_eight(tool) {
+            return tool.scope.is_some_and(|verb| self.scopes.has_any(verb));
+        }
+        if self.is_unlimited() {
             return true;
         }
-        if self.settings.kind == Kind::Rebase && !offer.is_custom {
-            return offer
-                .tool
-                .scope
-                .is_some_and(|verb| self.scopes.has_any(verb));
-        }
-        let Some((method, path)) = &offer.sample else {
-            return self.bearer.is_key;
-        };
-        let may_match = |wanted: &str, found: &str| wanted == found || found.contains(ANY);
+        let may_match = |wanted: &str, found: &str| wanted == found || found.contains('{');
         let reaches = |method: &Method, path: &str| {
             self.declared_scope_reaches(method, path, may_match)
                 || match self.data_route(method, path) {
-                    Some((verb, ANY)) => self.scopes.has_any(verb),
-                    Some((verb, collection)) => self.scopes.covers(&format!("{verb}:{collection}")),
+                    Some((verb, name)) if name.contains('{') => self.scopes.has_any(verb),
+                    Some((verb, name)) => self.scopes.covers(&format!("{verb}:{name}")),
                     None => false,
                 }
         };
-        let records = format!("/api/collections/{ANY}/records");
-        let record = format!("{records}/{ANY}");
-        match (self.settings.kind, path.as_str()) {
+        let Some(endpoint) = &tool.endpoint else {
+            return false;
+        };
+        match (self.settings.kind, &*endpoint.path) {
             (Kind::PocketBase, HEALTH) => true,
             (Kind::PocketBase, BATCH) => {
-                reaches(&Method::POST, &records)
-                    || reaches(&Method::PATCH, &record)
-                    || reaches(&Method::DELETE, &record)
+                let record = "/api/collections/{collection}/records/{id}";
+                reaches(&Method::POST, "/api/collections/{collection}/records")
+                    || reaches(&Method::PATCH, record)
+                    || reaches(&Method::DELETE, record)
             }
-            _ => self.bearer.is_key || reaches(method, path),
+            (_, path) => reaches(&endpoint.method, path),
         }
     }
 
-    pub async fn judge(&self, offer: &Offer, call: &Call) -> Result<(), Denial> {
-        if self.settings.kind == Kind::Rebase && !offer.is_custom {
-            let collection = call.arguments.optional_text("collection");
+    pub async fn judge(&self, call: &Call) -> Result<(), Denial> {
+        // A custom tool's expression can turn a listed read into a change.
+        if call.effect.changes() && self.settings.vocabulary.is_read_only {
+            return Err(Failure::new("This endpoint is read-only. Nothing was done.").into());
+        }
+        if self.is_one_of_the_eight(&call.tool) {
             let verb = call.tool.scope.unwrap_or(FULL);
-            match collection {
+            match call.arguments.optional_text("collection") {
                 Some(collection) => self.require_data(verb, collection)?,
                 None if self.scopes.has_any(verb) => {}
                 None => return Err(Denial::Lacks(verb.to_owned())),
             }
             return self.require_reach(relations::of_rebase_arguments(&call.arguments));
         }
-        if self.scopes.contains(FULL) || self.bearer.is_key {
+        if self.is_unlimited() {
             return Ok(());
         }
-        let own_request = offer.main_request(&call.arguments)?;
-        let Some(request) = call.request.as_ref().or(own_request.as_ref()) else {
-            return Err(Denial::Lacks(FULL.to_owned()));
-        };
+        let unjudgeable = || Denial::Lacks(FULL.to_owned());
+        let request = call.request.as_ref().ok_or_else(unjudgeable)?;
+        let mut ordinary = HashSet::new();
         match (self.settings.kind, request.path.as_str()) {
             (Kind::PocketBase, HEALTH) => Ok(()),
             (Kind::PocketBase, BATCH) => {
-                let items = call.arguments.get("requests").and_then(Value::as_array);
-                let mut judged = HashSet::new();
-                for item in items.ok_or_else(|| Denial::Lacks(FULL.to_owned()))? {
-                    self.judge_request(&batch_item(item)?, &mut judged).await?;
+                for item in batch_items(request).ok_or_else(unjudgeable)? {
+                    self.judge_request(&item, &mut ordinary).await?;
                 }
                 Ok(())
             }
-            _ => self.judge_request(request, &mut Default::default()).await,
+            _ => self.judge_request(request, &mut ordinary).await,
         }
+    }
+
+    /// Rebase's built-in tools name their scope. All others are judged by their request.
+    fn is_one_of_the_eight(&self, tool: &Tool) -> bool {
+        self.settings.kind == Kind::Rebase && tool.custom.is_none()
+    }
+
+    fn is_unlimited(&self) -> bool {
+        self.scopes.contains(FULL) || self.bearer.is_key
     }
 
     /// `ordinary` remembers the collections that are known not to be PocketBase's own.
@@ -130,6 +135,10 @@ impl<'a> Access<'a> {
         ordinary: &mut HashSet<String>,
     ) -> Result<(), Denial> {
         let (method, path) = (&request.method, &request.path);
+        // A proxy that decodes the path would turn one judged segment into several.
+        if request.segments().iter().any(|it| it.contains(['/', '\\'])) {
+            return Err(Failure::new("A name or an id cannot hold a slash.").into());
+        }
         let data_route = self.data_route(method, path);
         if !self.declared_scope_reaches(method, path, str::eq) {
             let Some((verb, collection)) = data_route else {
@@ -189,7 +198,7 @@ impl<'a> Access<'a> {
         let scope = format!("{verb}:{collection}");
         match self.scopes.covers(&scope) {
             true => Ok(()),
-            // Someone who holds the verb for no collection is asked for it once, not once for each.
+            // A grant that is not narrowed is asked for the verb once, not for each collection.
             false if !self.scopes.has_any(verb) && self.scopes.covers(READ) => {
                 Err(Denial::Lacks(verb.to_owned()))
             }
@@ -229,39 +238,28 @@ impl<'a> Access<'a> {
     }
 }
 
-/// The request that PocketBase will make of one item of a batch.
-fn batch_item(item: &Value) -> Result<Request, Failure> {
-    let invalid = || {
-        Failure::new("A batch item is not valid. Nothing was done.").advise(
-            "Each has a method (POST, PUT, PATCH or DELETE), a url such as \
-             /api/collections/posts/records, and optionally a body and headers.",
-        )
+/// The requests that PocketBase will make of a batch. Each item's form was checked when the batch
+/// was built.
+fn batch_items(batch: &Request) -> Option<Vec<Request>> {
+    let (Payload::Json(body) | Payload::Form(body, _)) = &batch.payload else {
+        return None;
     };
-    // Go reads keys in any letter case, so a second "URL" would replace the one judged here.
-    let is_known = |key: &String| ["method", "url", "body", "headers"].contains(&key.as_str());
-    let method = match item["method"]
-        .as_str()
-        .map(str::to_ascii_uppercase)
-        .as_deref()
-    {
-        _ if !item.as_object().is_some_and(|it| it.keys().all(is_known)) => return Err(invalid()),
-        Some("POST") => Method::POST,
-        Some("PUT") => Method::PUT,
-        Some("PATCH") => Method::PATCH,
-        Some("DELETE") => Method::DELETE,
-        _ => return Err(invalid()),
+    let request = |item: &Value| {
+        let method = item["method"].as_str()?.to_ascii_uppercase().parse().ok()?;
+        let url = item["url"].as_str()?;
+        let (path, query) = url.split_once('?').unwrap_or((url, ""));
+        Some(Request {
+            query: url::form_urlencoded::parse(query.as_bytes())
+                .into_owned()
+                .collect(),
+            ..Request::new(method, path)
+        })
     };
-    let url = item["url"].as_str().ok_or_else(invalid)?;
-    let (path, query) = url.split_once('?').unwrap_or((url, ""));
-    let request = Request {
-        query: url::form_urlencoded::parse(query.as_bytes())
-            .into_owned()
-            .collect(),
-        ..Request::new(method, path)
-    };
-    request.check_path()?;
-    match path.starts_with("/api/collections/") && !url.contains(char::is_control) {
-        true => Ok(request),
-        false => Err(invalid()),
-    }
+    // Go reads keys in any letter case, so a further one could replace the list judged here.
+    let body = body.as_object().filter(|members| members.len() == 1)?;
+    body.get("requests")?
+        .as_array()?
+        .iter()
+        .map(request)
+        .collect()
 }

@@ -30,10 +30,9 @@ impl Visitor<'_> {
     fn for_outsider(&self, call: &Call, failure: Failure) -> Failure {
         let is_fault = match failure.status {
             Some(status) => !(400..500).contains(&status),
-            None => {
-                failure.detail.is_some()
-                    || failure.message.contains(self.bearer.backend.url.as_str())
-            }
+            None => [self.bearer.backend.url.as_str(), "INVALID_JSON_RESPONSE"]
+                .iter()
+                .any(|sign| failure.message.contains(sign)),
         };
         if !is_fault {
             return failure;
@@ -77,7 +76,7 @@ impl Caller for Visitor<'_> {
 impl Destination for Visitor<'_> {
     async fn admit(&mut self, call: &Call) -> Result<(), Failure> {
         match Access::new(&self.gateway.settings, self.bearer)
-            .judge(self.offer, call)
+            .judge(call)
             .await
         {
             Ok(()) => Ok(()),

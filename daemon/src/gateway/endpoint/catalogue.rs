@@ -3,31 +3,32 @@
 use std::{path::Path, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{access::ANY, rebase_tools, schema};
+use super::{rebase_tools, schema};
 use crate::{
-    backend::{Kind, Method, Request},
+    backend::Kind,
     gateway::{
         options::Options,
         scopes::{Declared, Vocabulary},
         settings::listed,
     },
     mcp::convert,
-    results::Failure,
     tools::{
-        Action, Arguments, Dialect, Endpoint, Shape, Tool, pocketbase,
+        Dialect, Tool,
+        custom::{self, ToolFile},
+        pocketbase,
         rebase::collections::{self, Collection},
     },
 };
 
-const SUPERUSER_GROUPS: [&str; 6] = ["collections", "settings", "logs", "crons", "sql", "backups"];
 /// A backup holds every password hash and token secret, which is as good as writing.
 const NOT_FOR_READERS: &str = "pb_download_backup";
 
 pub struct Catalogue {
     pub offers: Vec<Offer>,
+    /// The operator's own words for agents.
+    pub instructions: Option<String>,
     pub saved_schema: Option<Vec<Collection>>,
 }
 
@@ -35,46 +36,34 @@ pub struct Offer {
     pub tool: Arc<Tool>,
     /// Its entry of `tools/list`, as JSON text.
     pub definition: String,
-    pub is_custom: bool,
-    pub is_for_superusers: bool,
-    /// The method and path of its request, with [`ANY`] for each argument.
-    pub sample: Option<(Method, String)>,
 }
 
 impl Catalogue {
     pub fn load(options: &Options) -> Result<(Self, Vocabulary)> {
         let kind = options.kind()?;
-        let (custom, declared) = match &options.tools {
-            Some(path) => {
-                read_tools(path, kind).with_context(|| format!("--tools {}", path.display()))?
-            }
-            None => Default::default(),
-        };
-        let has_full = kind == Kind::PocketBase || !custom.is_empty();
+        let file = read_tools(options.tools.as_deref(), kind)?;
+        let mut tools = custom::registered();
+        tools.retain(|tool| tool.target.kind() == Some(kind));
+        tools.extend(file.tools.into_iter().map(Arc::new));
+        let has_full = kind == Kind::PocketBase || !tools.is_empty();
         let vocabulary =
-            Vocabulary::new(declared, has_full, options.read_only).context("--tools")?;
-        let builtin = chosen_builtins(kind, &options.groups)?;
-        let custom = custom.into_iter().map(|tool| Offer::new(tool, true));
-        let mut offers: Vec<_> = custom
-            .chain(builtin.into_iter().map(|tool| Offer::new(tool, false)))
-            .collect();
+            Vocabulary::new(file.scopes, has_full, options.read_only).context("--tools")?;
+        tools.extend(
+            chosen_builtins(kind, &options.groups)?
+                .into_iter()
+                .map(Arc::new),
+        );
         if options.read_only {
-            offers.retain(|it| !it.tool.effect.changes() && it.tool.name != NOT_FOR_READERS);
+            tools.retain(|tool| !tool.effect.changes() && tool.name != NOT_FOR_READERS);
         }
-        ensure!(!offers.is_empty(), "these options leave no tool to offer");
-        let saved_schema = options.schema_file.as_deref().map(|path| {
-            let text = read_text(path)?;
-            collections::read(text.as_bytes())
-                .context("it is not a copy of /api/docs or /api/schema/tables")
-        });
-        let saved_schema = saved_schema.transpose().context("--schema-file")?;
-        Ok((
-            Self {
-                offers,
-                saved_schema,
-            },
-            vocabulary,
-        ))
+        ensure!(!tools.is_empty(), "these options leave no tool to offer");
+        let saved_schema = options.schema_file.as_deref().map(read_schema);
+        let catalogue = Self {
+            offers: tools.into_iter().map(Offer::new).collect(),
+            instructions: file.instructions,
+            saved_schema: saved_schema.transpose().context("--schema-file")?,
+        };
+        Ok((catalogue, vocabulary))
     }
 
     pub fn find(&self, name: &str) -> Option<&Offer> {
@@ -83,53 +72,25 @@ impl Catalogue {
 }
 
 impl Offer {
-    fn new(tool: Tool, is_custom: bool) -> Self {
+    fn new(tool: Arc<Tool>) -> Self {
         let mut definition = json!(convert::tool(&tool, Dialect::Documents, false));
-        definition["annotations"]["openWorldHint"] = false.into();
+        match tool.custom.as_ref().map(|it| &it.output_schema) {
+            Some(Some(schema)) => definition["outputSchema"] = schema.clone(),
+            Some(None) => {}
+            None => definition["annotations"]["openWorldHint"] = false.into(),
+        }
         if matches!(&*tool.name, "update_document" | "delete_document") {
             definition["annotations"]["idempotentHint"] = true.into();
         }
-        let mut offer = Self {
+        Self {
             definition: definition.to_string(),
-            is_custom,
-            is_for_superusers: !is_custom && SUPERUSER_GROUPS.contains(&tool.group),
-            sample: None,
-            tool: Arc::new(tool),
-        };
-        let arguments = sample_arguments(&offer.tool);
-        let request = match &offer.tool.action {
-            Action::Request(build) => build(&arguments).ok(),
-            _ => offer.main_request(&arguments).ok().flatten(),
-        };
-        offer.sample = request.map(|it| (it.method, it.path));
-        offer
+            tool,
+        }
     }
 
     pub fn is_about_schema(&self) -> bool {
-        !self.is_custom && schema::TOOLS.contains(&&*self.tool.name)
+        schema::TOOLS.contains(&&*self.tool.name)
     }
-
-    /// For a tool that makes several requests, the one by which scopes judge it.
-    pub fn main_request(&self, arguments: &Arguments) -> Result<Option<Request>, Failure> {
-        let route = Endpoint::get("/api/files/{collection}/{recordId}/{filename}");
-        (self.tool.name == "pb_download_file")
-            .then(|| route.request(arguments))
-            .transpose()
-    }
-}
-
-fn sample_arguments(tool: &Tool) -> Arguments {
-    let sample = |shape: &Shape| match shape {
-        Shape::Object => json!({}),
-        Shape::Strings | Shape::Objects => json!([]),
-        _ => Value::from(ANY),
-    };
-    let required = tool.arguments.iter().filter(|it| it.is_required);
-    Arguments(
-        required
-            .map(|it| (it.name.to_string(), sample(&it.shape)))
-            .collect(),
-    )
 }
 
 fn chosen_builtins(kind: Kind, choice: &[String]) -> Result<Vec<Tool>> {
@@ -153,18 +114,22 @@ fn chosen_builtins(kind: Kind, choice: &[String]) -> Result<Vec<Tool>> {
     Ok(tools)
 }
 
-fn read_tools(path: &Path, _kind: Kind) -> Result<(Vec<Tool>, Vec<Declared>)> {
-    #[derive(Deserialize)]
-    struct File {
-        #[serde(default)]
-        scope: Vec<Declared>,
-    }
-    let text = read_text(path)?;
-    Ok((Vec::new(), toml::from_str::<File>(&text)?.scope))
+fn read_tools(path: Option<&Path>, kind: Kind) -> Result<ToolFile<Declared>> {
+    let Some(path) = path else {
+        return Ok(ToolFile {
+            instructions: None,
+            tools: Vec::new(),
+            scopes: Vec::new(),
+        });
+    };
+    let file = custom::load(path, kind).map_err(anyhow::Error::msg);
+    file.and_then(|file| file.context("there is no such file"))
+        .with_context(|| format!("--tools {}", path.display()))
 }
 
-fn read_text(path: &Path) -> Result<String> {
+fn read_schema(path: &Path) -> Result<Vec<Collection>> {
     let text =
         std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+    collections::read(text.trim_start_matches('\u{feff}').as_bytes())
+        .context("it is not a copy of /api/docs or /api/schema/tables")
 }

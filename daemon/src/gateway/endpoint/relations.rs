@@ -34,7 +34,7 @@ fn of_expression(expression: &str) -> Reach {
     let code = unquoted.as_deref().unwrap_or(expression);
     let is_path = |word: &str| {
         let is_number = word.bytes().all(|it| it.is_ascii_digit() || it == b'.');
-        word.contains("_via_") || word.contains('.') && !is_number && word != "@request.auth.id"
+        word.contains("_via_") || word.contains('.') && !is_number
     };
     let mut words = code.split(|it: char| it.is_ascii_whitespace() || "=!<>~?&|(),+-".contains(it));
     if code.to_ascii_lowercase().contains("@collection") {
@@ -92,7 +92,6 @@ mod tests {
         for (expression, reach) in [
             ("title = 'a.b' && price >= -1.5", OwnCollection),
             (r#"mail="x@y.z" || note~'it\'s a.b'"#, OwnCollection),
-            ("owner = @request.auth.id", OwnCollection),
             ("-created,+title", OwnCollection),
             ("author.name = 'a'", Relations),
             ("-author.name", Relations),

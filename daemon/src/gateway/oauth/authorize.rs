@@ -1,13 +1,12 @@
 //! Checks an authorization request, and sends the browser back to the client with the outcome.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use axum::{
     extract::{RawQuery, State},
     http::{StatusCode, header::*},
     response::{IntoResponse, Response},
 };
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -17,7 +16,6 @@ use crate::gateway::{
     redirect, refusal::Refusal, scopes::Scopes, settings::Settings,
 };
 
-const TIME_TO_DECIDE: Duration = Duration::from_secs(600);
 const LONGEST_STATE: usize = 512;
 
 /// A checked request. It travels sealed through the consent form, so any replica can finish it.
@@ -29,17 +27,19 @@ pub struct Pending {
     pub state: Option<String>,
     pub challenge: String,
     pub scopes: Scopes,
-    pub expires_at: Timestamp,
 }
 
 impl Pending {
     pub fn seal(&self, gateway: &Gateway) -> String {
-        gateway.sealer.seal(&gateway.purpose("consent"), self)
+        gateway
+            .sealer
+            .seal_briefly(&gateway.purpose("consent"), self)
     }
 
     pub fn open(gateway: &Gateway, sealed: &str) -> Option<Self> {
-        let pending: Self = gateway.sealer.open(&gateway.purpose("consent"), sealed)?;
-        (Timestamp::now() < pending.expires_at).then_some(pending)
+        gateway
+            .sealer
+            .open_unexpired(&gateway.purpose("consent"), sealed)
     }
 
     pub fn answer(&self, settings: &Settings, parameters: &[(&str, &str)]) -> Response {
@@ -90,7 +90,6 @@ pub async fn authorize(
         state: state.map(str::to_owned),
         challenge: query.get("code_challenge").unwrap_or_default().to_owned(),
         scopes: settings.vocabulary.parse(asked).or_default(),
-        expires_at: Timestamp::now() + TIME_TO_DECIDE,
     };
     Ok(match check_parameters(settings, &query) {
         Ok(()) => consent::first_view(&gateway, address, &pending).await,

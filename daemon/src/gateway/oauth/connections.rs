@@ -1,6 +1,6 @@
 //! A person's own connections: two JSON routes for the application, and a page for the person.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use axum::{
     Json,
@@ -10,7 +10,6 @@ use axum::{
     response::Response,
 };
 use indexmap::IndexMap;
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -30,7 +29,6 @@ use crate::{
     },
 };
 
-const TICKET_LIFETIME: Duration = Duration::from_secs(600);
 const BY_PERSON: &str = "its person ended it";
 
 pub async fn list(
@@ -114,7 +112,6 @@ async fn grants_of(gateway: &Gateway, account_id: &str) -> anyhow::Result<Vec<Gr
 struct Ticket {
     account_id: String,
     account_name: String,
-    expires_at: Timestamp,
 }
 
 pub async fn page(
@@ -134,12 +131,11 @@ pub async fn act(
     gateway.charge(Limit::SignIn, address)?;
     let form = Form::read(body).await?;
     let purpose = gateway.purpose("connections");
-    let ticket = form.get("ticket");
-    let ticket = ticket.and_then(|sealed| gateway.sealer.open::<Ticket>(&purpose, sealed));
-    let ticket = match ticket.filter(|it| Timestamp::now() < it.expires_at) {
-        Some(ticket) => ticket,
+    let given = form.get("ticket").unwrap_or_default();
+    let (sealed, ticket) = match gateway.sealer.open_unexpired::<Ticket>(&purpose, given) {
+        Some(ticket) => (given.to_owned(), ticket),
         None => match sign_in_for_ticket(&gateway, address, &form).await {
-            Ok(ticket) => ticket,
+            Ok(ticket) => (gateway.sealer.seal_briefly(&purpose, &ticket), ticket),
             Err(view) => return Ok(render_sign_in(&gateway, &view)),
         },
     };
@@ -162,7 +158,7 @@ pub async fn act(
     let context = json!({
         "server": gateway.settings.name,
         "action": CONNECTIONS,
-        "ticket": gateway.sealer.seal(&purpose, &ticket),
+        "ticket": sealed,
         "account": ticket.account_name,
         "ended": ended.map(|it| it.client_name),
         "grants": grants.iter().map(row).collect::<Vec<_>>(),
@@ -186,7 +182,6 @@ async fn sign_in_for_ticket(
     Ok(Ticket {
         account_id: account.id,
         account_name: account.name,
-        expires_at: Timestamp::now() + TICKET_LIFETIME,
     })
 }
 

@@ -69,7 +69,7 @@ impl View {
     fn ask(&mut self, gateway: &Gateway, challenge: &Challenge) {
         let sealed = gateway
             .sealer
-            .seal(&gateway.purpose("challenge"), challenge);
+            .seal_briefly(&gateway.purpose("challenge"), challenge);
         self.challenge = Some(sealed);
         self.prompt = Some(challenge.prompt());
     }
@@ -110,5 +110,7 @@ impl View {
 
 fn open_challenge(gateway: &Gateway, form: &Form) -> Option<Challenge> {
     let sealed = form.get("challenge")?;
-    gateway.sealer.open(&gateway.purpose("challenge"), sealed)
+    gateway
+        .sealer
+        .open_unexpired(&gateway.purpose("challenge"), sealed)
 }
