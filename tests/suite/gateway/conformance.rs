@@ -1,9 +1,13 @@
 //! The official conformance suite, on the scenarios that apply to a server with tools alone.
 
+use std::fs::{self, File};
+use std::process::Command;
+use std::sync::{Arc, OnceLock};
+
+use rebase_mcp_tests::gateway::Page;
 use rebase_mcp_tests::http::{fetch, unused_port};
 use rebase_mcp_tests::programs::{node, node_modules};
-use rebase_mcp_tests::{MockServer, Run, Sandbox, assert_contains, write_file};
-use std::sync::{Arc, OnceLock};
+use rebase_mcp_tests::{MockServer, Run, Sandbox, assert_contains, json, wait_for, write_file};
 
 use super::{ADA, ALL_DATA, Site};
 
@@ -15,18 +19,16 @@ const NOT_APPLICABLE: &str = "server:
   - server-stateless:sep-2575-server-no-log-without-loglevel
 ";
 
+fn suite(sandbox: &Sandbox) -> Command {
+    let mut command = sandbox.launch().command(node());
+    command.arg(node_modules().join("@modelcontextprotocol/conformance/dist/index.js"));
+    command
+}
+
 fn conformance(arguments: &[&str]) -> Run {
     let sandbox = Sandbox::new();
     write_file(sandbox.home().join("baseline.yml"), NOT_APPLICABLE);
-    let program = node_modules().join("@modelcontextprotocol/conformance/dist/index.js");
-    Run::of(
-        sandbox
-            .launch()
-            .command(node())
-            .arg(program)
-            .args(arguments),
-        b"",
-    )
+    Run::of(suite(&sandbox).args(arguments), b"")
 }
 
 /// The suite cannot send a token, so it talks to a proxy that adds one.
@@ -103,16 +105,35 @@ fn modern_scenarios() {
 fn authorization_server_metadata() {
     let Site { gateway, .. } = &Site::start();
     let scenario = "authorization-server-metadata-endpoint";
-    let port = unused_port().to_string();
     let run = conformance(&[
         "authorization",
         "--url",
         &gateway.url,
         "--scenario",
         scenario,
-        "--port",
-        &port,
     ])
     .ok();
     assert_contains!(run.output(), "SUCCESS");
+}
+
+#[test]
+fn authorization_code_grant() {
+    let (Site { gateway, .. }, sandbox) = (&Site::start(), Sandbox::new());
+    let port = unused_port().to_string();
+    let app = gateway.register_as(json!({"redirect_uris": ["http://127.0.0.1/callback"], "token_endpoint_auth_method": "none"}));
+    let log = sandbox.root().join("output");
+    let mut child = suite(&sandbox)
+        .args(["authorization", "--url", &gateway.url, "--port", &port])
+        .args(["--resource", &gateway.resource(), "--client-id", &app.id])
+        .stdout(File::create(&log).unwrap())
+        .spawn()
+        .unwrap();
+    let output = || fs::read_to_string(&log).unwrap();
+    let link = regex::Regex::new(r"(/api/oauth/authorize\?\S+)\s").unwrap();
+    let link = wait_for("the link", || Some(link.captures(&output())?[1].to_owned()));
+    let allowed = Page::of(&gateway.get(&link)).allow(gateway, ADA, &[]);
+    let callback = allowed.header("location").unwrap();
+    wait_for("the callback", || fetch("GET", callback, &[], b"").ok());
+    assert!(child.wait().unwrap().success(), "{}", output());
+    assert_contains!(output(), "✓ authorization-code-grant");
 }

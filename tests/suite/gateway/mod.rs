@@ -8,9 +8,12 @@ mod browser;
 mod client_documents;
 mod conformance;
 mod consent;
+mod custom_tools;
 mod framing;
 mod limits;
 mod operating;
+mod pocketbase;
+mod pocketbase_scopes;
 mod rebase_tools;
 mod registration;
 #[cfg(target_os = "linux")]
@@ -18,7 +21,7 @@ mod replicas;
 mod revocation;
 mod tokens;
 
-use rebase_mcp_tests::gateway::{Gateway, Plan};
+use rebase_mcp_tests::gateway::{Connection, Gateway, Page, Plan, redirected};
 use rebase_mcp_tests::http::Response;
 use rebase_mcp_tests::{PocketBase, RebaseStandIn, json};
 
@@ -111,4 +114,15 @@ fn assert_error_page(response: &Response) {
             .unwrap()
             .starts_with("text/html")
     );
+}
+
+fn connect_superuser(gateway: &Gateway, scope: &str) -> Connection {
+    let app = gateway.register();
+    let page = Page::of(&gateway.authorize(&app, &[("scope", scope)]));
+    let allowed = page.allow(
+        gateway,
+        PocketBase::SUPERUSER,
+        &[("collection", "_superusers")],
+    );
+    gateway.finish(&app, &redirected(&allowed)["code"])
 }

@@ -183,3 +183,18 @@ fn its_code_knows_nothing_of_projects_sessions_or_child_processes() {
         }
     }
 }
+
+#[test]
+fn an_empty_variable_counts_as_unset() {
+    let names = [
+        "OPEN_REGISTRATION",
+        "DATABASE_URL",
+        "DATA_DIR",
+        "TRUSTED_PROXIES",
+        "SECRET",
+        "PATH",
+    ];
+    let empty = |plan: Plan, name| plan.env(&format!("REBASE_MCP_{name}"), "");
+    let Site { gateway, .. } = &Site::with(|plan| names.into_iter().fold(plan, empty));
+    assert_eq!(gateway.connect(ADA, "").status(), 200);
+}

@@ -337,3 +337,35 @@ fn read_only_removes_the_writing_tools_and_their_scopes() {
     );
     assert!(site.data_requests().is_empty());
 }
+
+#[test]
+fn a_tables_enums_are_kept_and_what_the_server_fills_in_is_not_asked_for() {
+    let Site {
+        gateway, rebase, ..
+    } = &Site::start();
+    let columns = json!([
+        {"key": "state", "type": {"kind": "enum", "values": ["draft", "live"]}, "nullable": false},
+        {"key": "rank", "type": {"kind": "integer"}, "nullable": false, "default": 0, "oneOf": [0, 1]},
+        {"key": "slug", "type": {"kind": "text"}, "nullable": false, "readOnly": true},
+    ]);
+    rebase.on(
+        "GET /api/schema/tables",
+        Response::json(200, json!([{"slug": "books", "columns": columns}])),
+    );
+    let schema = gateway
+        .connect(ADA, "")
+        .call("describe_collection", books(json!({})))
+        .json();
+    assert_eq!(
+        schema["create"],
+        json!({
+            "type": "object",
+            "properties": {
+                "state": {"type": "string", "enum": ["draft", "live"]},
+                "rank": {"type": "integer", "enum": [0, 1]},
+            },
+            "required": ["state"],
+        })
+    );
+    assert_eq!(schema["row"]["properties"]["slug"]["type"], "string");
+}

@@ -1,0 +1,187 @@
+//! Chosen scopes on PocketBase, which has none of its own.
+
+use rebase_mcp_tests::gateway::{Gateway, Plan};
+use rebase_mcp_tests::{PocketBase, Value, assert_contains, json};
+
+use super::{ADA, ALL_DATA, connect_superuser, pocketbase_with_notes};
+
+const NOTES: &str = "/api/collections/notes/records";
+const TOPICS: &str = "/api/collections/topics/records";
+
+fn start() -> (PocketBase, Gateway) {
+    let pocketbase = pocketbase_with_notes("");
+    pocketbase.admin(
+        "PATCH",
+        "/api/settings",
+        json!({"batch": {"enabled": true}}),
+    );
+    let gateway = Plan::pocketbase(&pocketbase.url()).unlimited().start();
+    (pocketbase, gateway)
+}
+
+fn batch(items: &[Value]) -> Value {
+    json!({"requests": items})
+}
+
+#[test]
+fn a_scope_decides_the_tools_and_the_collections() {
+    let (pocketbase, gateway) = start();
+    let reader = gateway.connect(ADA, "data:read:notes");
+    assert_eq!(
+        reader.tool_names(),
+        [
+            "pb_check_health",
+            "pb_list_records",
+            "pb_get_record",
+            "pb_download_file"
+        ]
+    );
+    reader
+        .call("pb_list_records", json!({"collection": "notes"}))
+        .ok();
+    let topics = pocketbase.admin("GET", "/api/collections/topics", json!(null));
+    for name in ["topics", "TOPICS", topics["id"].as_str().unwrap()] {
+        reader.assert_needs(
+            &format!("data:read:{name}"),
+            "pb_list_records",
+            json!({"collection": name}),
+        );
+    }
+    let file = json!({"collection": "topics", "recordId": "a", "filename": "b"});
+    reader.assert_needs("data:read:topics", "pb_download_file", file);
+    reader.assert_needs(
+        "data:write:notes",
+        "pb_create_record",
+        json!({"collection": "notes", "data": {}}),
+    );
+    let change = json!({"collection": "users", "newEmail": "thief@example.test"});
+    gateway
+        .connect(ADA, ALL_DATA)
+        .assert_needs("full", "pb_request_email_change", change);
+}
+
+#[test]
+fn files_go_up_and_come_down_under_the_data_scopes() {
+    let (pocketbase, gateway) = start();
+    let client = gateway.connect(ADA, "data:read:notes data:write:notes");
+    let id = pocketbase.records("notes")[0]["id"].take();
+    let data = json!({"file": {"name": "hello.txt", "base64": "aGVsbG8="}});
+    let saved = client
+        .call(
+            "pb_update_record",
+            json!({"collection": "notes", "id": id, "data": data}),
+        )
+        .json();
+    let file = client.call(
+        "pb_download_file",
+        json!({"collection": "notes", "recordId": id, "filename": saved["file"]}),
+    );
+    assert_eq!(file.ok().raw["content"][1]["resource"]["text"], "hello");
+}
+
+#[test]
+fn relations_are_followed_only_by_someone_who_may_read_every_collection() {
+    let (_pocketbase, gateway) = start();
+    let (narrow, broad) = (
+        gateway.connect(ADA, "data:read:notes data:write:notes"),
+        gateway.connect(ADA, "data:read"),
+    );
+    for (name, value) in [
+        ("expand", "owner"),
+        ("filter", "owner.name = ''"),
+        ("filter", "id != '' // '\n&& owner.name = \"\" // '"),
+        ("sort", "-topic.title"),
+    ] {
+        let arguments = json!({"collection": "notes", name: value});
+        assert_contains!(
+            narrow.call("pb_list_records", arguments.clone()).failed(),
+            "needs the scope data:read."
+        );
+        broad.call("pb_list_records", arguments).ok();
+    }
+    let create = json!({"collection": "notes", "data": {}, "expand": "owner"});
+    assert_contains!(
+        narrow.call("pb_create_record", create).failed(),
+        "needs the scope data:read."
+    );
+    let plain = json!({"collection": "notes", "filter": "text ~ 'example.test' && owner != ''"});
+    assert_eq!(
+        narrow.call("pb_list_records", plain).json()["totalItems"],
+        1
+    );
+}
+
+#[test]
+fn every_item_of_a_batch_is_held_to_the_scopes() {
+    let (pocketbase, gateway) = start();
+    let topic = pocketbase.create_record("topics", json!({}))["id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    let client = gateway.connect(ADA, "data:write:notes");
+    let allowed = json!({"method": "POST", "url": NOTES, "body": {"text": "new"}});
+    let with = |item: Value| batch(&[allowed.clone(), item]);
+    client.assert_needs(
+        "data:write:topics",
+        "pb_run_batch",
+        with(json!({"method": "post", "url": TOPICS})),
+    );
+    client.assert_needs(
+        "data:delete:notes",
+        "pb_run_batch",
+        with(json!({"method": "DELETE", "url": format!("{NOTES}/a")})),
+    );
+    let with_file =
+        json!({"method": "POST", "url": TOPICS, "body": {"f": {"name": "a", "base64": "YQ=="}}});
+    client.assert_needs("data:write:topics", "pb_run_batch", with(with_file));
+    for item in [
+        json!({"method": "POST", "url": NOTES, "URL": TOPICS}),
+        json!({"method": format!("DELETE {TOPICS}/{topic}?"), "url": NOTES}),
+        json!({"method": "POST", "url": format!("{NOTES}/../../topics/records")}),
+        json!({"method": "POST", "url": format!("{NOTES}?%65xpand=owner")}),
+    ] {
+        client.call("pb_run_batch", with(item)).failed();
+    }
+    assert_eq!(
+        (
+            pocketbase.records("notes").len(),
+            pocketbase.records("topics").len()
+        ),
+        (2, 1)
+    );
+    client.call("pb_run_batch", with(allowed.clone())).ok();
+    assert_eq!(pocketbase.records("notes").len(), 4);
+}
+
+#[test]
+fn a_superusers_data_scopes_do_not_lead_to_full_access() {
+    let (pocketbase, gateway) = start();
+    let client = connect_superuser(&gateway, ALL_DATA);
+    assert_eq!(
+        client
+            .call("pb_list_records", json!({"collection": "notes"}))
+            .json()["totalItems"],
+        2
+    );
+    let superusers = pocketbase.admin("GET", "/api/collections/_superusers", json!(null));
+    for name in [
+        "_superusers",
+        "_SUPERUSERS",
+        superusers["id"].as_str().unwrap(),
+    ] {
+        client.assert_needs(
+            "full",
+            "pb_create_record",
+            json!({"collection": name, "data": {}}),
+        );
+        let item = json!({"method": "POST", "url": format!("/api/collections/{name}/records")});
+        client.assert_needs("full", "pb_run_batch", batch(&[item]));
+    }
+    client.assert_needs("full", "pb_download_backup", json!({"key": "a.zip"}));
+    client.assert_needs("full", "pb_run_sql", json!({"query": "SELECT 1"}));
+    let probe = json!({"collection": "notes", "filter": "@collection._superusers.tokenKey ?~ 'a'"});
+    assert_contains!(
+        client.call("pb_list_records", probe).failed(),
+        "needs the scope full"
+    );
+}
