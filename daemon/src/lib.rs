@@ -18,6 +18,7 @@ mod resources;
 pub mod results;
 mod rotating_file;
 pub mod session;
+mod setup;
 pub mod supervisor;
 mod time;
 pub mod tools;

@@ -14,8 +14,13 @@ impl Home {
 
     /// The state directory that this process's environment names.
     pub fn from_environment() -> io::Result<Self> {
-        let directory = match std::env::var(Self::VARIABLE) {
-            Ok(given) if crate::is_set(&given) => match given.strip_prefix("~/") {
+        Self::named(std::env::var(Self::VARIABLE).ok().as_deref())
+    }
+
+    /// The state directory that this value of the variable stands for.
+    pub fn named(value: Option<&str>) -> io::Result<Self> {
+        let directory = match value {
+            Some(given) if crate::is_set(given) => match given.strip_prefix("~/") {
                 // No shell stands between an editor's config and us to expand this.
                 Some(below_home) => user_home()?.join(below_home),
                 None => given.into(),

@@ -71,7 +71,7 @@ pub fn connect_or_start(home: &Home, hello: &Hello) -> io::Result<Link> {
             }
             Err(error) if is_absence(&error) && Instant::now() < deadline => {
                 if wait_for_exit(home, Duration::from_millis(50)) {
-                    let report = start(home)?;
+                    let report = start(home, &["--idle-exit", "30m"])?;
                     match connect(home, hello) {
                         // A daemon that was started by hand may have won the lifetime lock.
                         Err(_) if home.has_daemon() => {}
@@ -169,11 +169,9 @@ fn has_successor(daemon: &Welcome) -> bool {
 }
 
 /// Starts a detached daemon and returns its first line: that it listens, or why it does not.
-fn start(home: &Home) -> io::Result<String> {
+pub fn start(home: &Home, options: &[&str]) -> io::Result<String> {
     let mut command = Command::new(daemon_program()?);
-    command
-        .args(["run", "--idle-exit", "30m"])
-        .current_dir(home.path());
+    command.arg("run").args(options).current_dir(home.path());
     // The daemon outlives its launcher, and must hold none of that session's secrets.
     command.env_clear().env(Home::VARIABLE, home.path());
     for name in platform::SYSTEM_VARIABLES {
@@ -190,7 +188,7 @@ fn start(home: &Home) -> io::Result<String> {
 }
 
 /// Waits for a lock, but not for ever: its holder may be suspended in someone's terminal.
-fn lock(file: File) -> io::Result<File> {
+pub fn lock(file: File) -> io::Result<File> {
     let attempt = || match file.try_lock() {
         Err(TryLockError::WouldBlock) => None,
         outcome => Some(outcome),

@@ -9,8 +9,10 @@ mod dev_lifetime;
 mod dev_logs;
 mod dev_pocketbase;
 mod dev_server;
+mod doctor;
 mod gateway;
 mod harness;
+mod init;
 mod package_managers;
 mod pocketbase_records;
 mod protocol;
@@ -18,4 +20,6 @@ mod protocol;
 mod quickstart;
 mod rebase;
 mod resources;
+#[cfg(target_os = "linux")]
+mod service;
 mod upstream_tools;

@@ -40,7 +40,7 @@ pub fn stop(keep_dev_servers: bool) -> anyhow::Result<()> {
     stopped
 }
 
-fn stop_daemon(home: &Home, keep_dev_servers: bool) -> anyhow::Result<()> {
+pub fn stop_daemon(home: &Home, keep_dev_servers: bool) -> anyhow::Result<()> {
     // Keeps a session from starting the next daemon before we have seen this one go.
     let starting = home.has_daemon().then(|| home.start_lock()).transpose()?;
     let _ = starting.as_ref().map(|lock| lock.try_lock());

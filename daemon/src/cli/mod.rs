@@ -3,12 +3,16 @@
 mod approve;
 mod call;
 pub mod client;
+mod completions;
 mod dev;
+mod doctor;
+mod init;
 mod lifecycle;
 mod log;
 mod login;
 mod project;
 mod serve;
+mod service;
 mod status;
 pub mod terminal;
 mod tools;
@@ -31,6 +35,10 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Add the rebase server to your editors, for this project
+    Init(init::Arguments),
+    /// Check the set-up, and say how to fix what is wrong (exit 1 on a problem)
+    Doctor(Listing),
     /// Show the daemon, its sessions, projects and dev servers (exit 3 when none runs)
     Status(Listing),
     /// List the tools that an agent in this directory would see
@@ -55,6 +63,10 @@ enum Command {
     Restart,
     /// Run the daemon in the foreground
     Run(Options),
+    /// Have the system run the daemon, from logon
+    Service(service::Arguments),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
     /// Serve /mcp with OAuth beside a backend, for the application's own users
     Serve(Box<serve::Arguments>),
     #[command(hide = true)]
@@ -85,6 +97,10 @@ pub fn main() -> ExitCode {
 fn run(command: Command) -> Exit {
     let done = |()| ExitCode::SUCCESS;
     match command {
+        Command::Init(arguments) => init::run(arguments),
+        Command::Doctor(listing) => doctor::run(listing),
+        Command::Service(arguments) => service::run(arguments).map(done),
+        Command::Completions { shell } => completions::run(shell).map(done),
         Command::Status(listing) => status::run(listing),
         Command::Tools(listing) => tools::run(listing).map(done),
         Command::Call(arguments) => call::run(arguments),

@@ -40,6 +40,8 @@ pub enum Request {
         keep_dev_servers: bool,
     },
     Tools,
+    /// What `doctor` has to say about the active project.
+    Diagnose,
     Call {
         tool: String,
         arguments: Map<String, Value>,
@@ -144,6 +146,7 @@ async fn answer(session: &Arc<Session>, request: Request) -> Result<Value, Failu
             ))
         }
         Request::Dev { tool, arguments } => json!(dev::call(session, &tool, arguments).await?),
+        Request::Diagnose => json!(crate::setup::doctor::diagnose(session).await),
         Request::Projects => json!(projects::rows(&session.daemon, Some(session))),
         Request::AddProject(new) => {
             let lines = projects::add(session, new).await?;

@@ -30,6 +30,9 @@ pub fn run(home: Home, options: Options) -> anyhow::Result<()> {
     let lock = if options.private {
         None
     } else {
+        let _starting = options
+            .managed
+            .then(|| crate::setup::service::make_way(&home));
         Some(take_lifetime_lock(&home)?)
     };
     let daemon = Daemon::new(home, options);

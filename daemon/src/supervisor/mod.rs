@@ -33,7 +33,11 @@ pub use command::Finished;
 pub use dev::{Presence, stop_all};
 pub use keeper::keep;
 pub use log::Position;
-pub use rebase::{cli as rebase_cli, root as rebase_root};
+pub use pocketbase::program as pocketbase_program;
+pub use rebase::{
+    cli as rebase_cli, declared_manager_name, dev_server as rebase_dev_server, manifest,
+    root as rebase_root,
+};
 pub use record::Phase;
 pub use slot::Slot;
 pub use start::{Outset, Start};

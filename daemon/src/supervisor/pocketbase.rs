@@ -1,6 +1,7 @@
 //! How a workspace's PocketBase is run.
 
 use std::net::{Ipv4Addr, TcpListener};
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -10,6 +11,20 @@ use super::programs::Search;
 use super::slot::Slot;
 use super::{Patience, Site, platform};
 use crate::backend::BaseUrl;
+use crate::environment::Environment;
+
+/// The workspace's `pocketbase`, and the search that found it.
+pub fn program<'a>(
+    workspace: &Path,
+    environment: &'a Environment,
+) -> Result<(PathBuf, Search<'a>)> {
+    let search = Search::new(environment, vec![workspace.to_owned()], workspace);
+    let program = search.find("pocketbase");
+    Ok((
+        program.with_context(|| search.not_found("pocketbase"))?,
+        search,
+    ))
+}
 
 /// `pocketbase serve` on loopback, on the first free port of `earlier` URLs, else on any.
 pub fn dev_server(
@@ -18,9 +33,7 @@ pub fn dev_server(
     earlier: impl Iterator<Item = BaseUrl>,
 ) -> Result<Invocation> {
     let (workspace, environment) = (site.directory(), &site.environment);
-    let search = Search::new(environment, vec![workspace.to_owned()], workspace);
-    let program = search.find("pocketbase");
-    let program = program.with_context(|| search.not_found("pocketbase"))?;
+    let (program, search) = program(workspace, environment)?;
     let try_port = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port))?.local_addr();
     let ports = earlier.filter_map(|url| url::Url::parse(url.as_str()).ok()?.port());
     let mut addresses = ports.chain([0]).map(try_port);

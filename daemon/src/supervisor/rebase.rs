@@ -148,7 +148,12 @@ fn declared_manager(directory: &Path) -> Option<&'static Manager> {
         .or_else(|| managers.find(has_lock_file))
 }
 
-fn manifest(directory: &Path) -> Value {
+/// The manager that the nearest directory at or above `start` declares.
+pub fn declared_manager_name(start: &Path) -> Option<&'static str> {
+    Some(start.ancestors().find_map(declared_manager)?.name)
+}
+
+pub fn manifest(directory: &Path) -> Value {
     let bytes = read_small(&directory.join("package.json")).ok().flatten();
     parse_json(&bytes.unwrap_or_default()).unwrap_or_default()
 }
