@@ -14,6 +14,8 @@ mod gateway;
 mod harness;
 mod init;
 mod package_managers;
+#[cfg(unix)]
+mod packages;
 mod pocketbase_records;
 mod protocol;
 #[cfg(unix)]
