@@ -17,6 +17,9 @@ mod package_managers;
 #[cfg(unix)]
 mod packages;
 mod pocketbase_records;
+#[cfg(unix)]
+mod policy;
+mod projects;
 mod protocol;
 #[cfg(unix)]
 mod quickstart;
