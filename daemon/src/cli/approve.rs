@@ -67,7 +67,7 @@ fn list(listing: Listing) -> Exit {
             ]
         };
         table(
-            ["CODE", "TOOL", "PROJECT", "HOST", "EXPIRES IN", "CLIENT"],
+            ["CODE", "TOOL", "PROJECT", "HOST", "TIME LEFT", "CLIENT"],
             waiting.into_iter().map(row),
         );
         say("\nLook at one with `rebase-mcpd approve CODE`.");

@@ -44,18 +44,20 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("place").required(true).multiple(true))]
 pub struct Add {
+    /// What agents and commands will call it
     name: String,
     /// The backend's URL. Without one, the directory's dev server is used
-    #[arg(long, visible_alias = "base-url", required_unless_present = "dir")]
+    #[arg(long, visible_alias = "base-url", group = "place")]
     url: Option<String>,
     /// The project's directory
-    #[arg(long, visible_alias = "project-dir")]
+    #[arg(long, visible_alias = "project-dir", group = "place")]
     dir: Option<PathBuf>,
     /// By default what the directory shows, else rebase
     #[arg(long)]
     kind: Option<Kind>,
-    /// Read a token from a prompt or from standard input, and keep it in the keychain
+    /// Ask for a token, or read it from standard input, and keep it in the keychain. Takes no value
     #[arg(long, visible_alias = "token-stdin", group = "credential")]
     token: bool,
     /// Take the token from this variable of each calling session

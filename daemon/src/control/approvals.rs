@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::daemon::Daemon;
-use crate::policy::Waiting;
 use crate::policy::changes::{Event, Record};
+use crate::policy::{Binding, Waiting};
 use crate::results::Failure;
 
 #[derive(Serialize, Deserialize)]
@@ -73,12 +73,16 @@ pub fn decide(daemon: &Daemon, code: &str, is_approved: bool) -> Result<(), Fail
 }
 
 fn summary(waiting: &Waiting) -> WaitingCall {
+    let host = |target: &Binding| match (target, waiting.project.url()) {
+        (Binding::Origin(_), Some(url)) => url.to_string(),
+        _ => target.to_string(),
+    };
     WaitingCall {
         code: waiting.code.clone(),
         client: waiting.record.client.clone(),
         workspace: waiting.record.workspace.clone(),
         project: waiting.project.name.clone(),
-        targets: waiting.targets.iter().map(ToString::to_string).collect(),
+        targets: waiting.targets.iter().map(host).collect(),
         tool: waiting.record.tool.clone(),
         expires_at: waiting.expires_at,
     }

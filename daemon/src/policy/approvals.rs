@@ -140,9 +140,7 @@ fn position(all: &VecDeque<Waiting>, code: &str) -> Result<usize, Failure> {
     all.iter()
         .position(|call| call.code.eq_ignore_ascii_case(code) && !call.is_approved)
         .ok_or_else(|| {
-            Failure::new(
-                "No call is waiting under that code: it has been answered, or has expired.",
-            )
-            .advise("Have the agent repeat its call.")
+            Failure::new("No call is waiting under that code: it is mistyped, answered or expired.")
+                .advise("`rebase-mcpd approve` lists the ones that are.")
         })
 }

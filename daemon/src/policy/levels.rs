@@ -113,7 +113,18 @@ impl std::fmt::Display for Policy {
 impl std::fmt::Display for Binding {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self {
-            Self::Origin(origin) => write!(formatter, "backend {origin}"),
+            Self::Origin(origin) => {
+                let usual_port = if origin.starts_with("https:") {
+                    ":443"
+                } else {
+                    ":80"
+                };
+                write!(
+                    formatter,
+                    "backend {}",
+                    origin.strip_suffix(usual_port).unwrap_or(origin)
+                )
+            }
             Self::Workspace(directory) => write!(formatter, "workspace {}", directory.display()),
             Self::Database(address) => write!(formatter, "database {address}"),
             Self::Name(name) => write!(formatter, "project {name}"),

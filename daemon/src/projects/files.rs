@@ -143,12 +143,13 @@ pub fn read_small(path: &Path) -> io::Result<Option<Vec<u8>>> {
 /// Parses a JSON file, which an editor on Windows may have saved with a byte order mark.
 pub fn parse_json<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, String> {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    // The error's own text could quote a secret.
+    // The error's own text could quote a secret, unless it only names a field of ours.
     serde_json::from_slice(bytes).map_err(|error| {
-        let what = if error.is_data() {
-            "a field is missing or of the wrong type"
-        } else {
-            "not UTF-8 JSON"
+        let text = error.to_string();
+        let what = match (text.starts_with("missing field"), error.is_data()) {
+            (true, _) => return text,
+            (_, true) => "a value of the wrong type",
+            _ => "not UTF-8 JSON",
         };
         format!("{what}, at line {} column {}", error.line(), error.column())
     })

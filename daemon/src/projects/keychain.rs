@@ -80,7 +80,12 @@ impl Keychain {
             let reason = String::from_utf8_lossy(&output.stderr);
             bail!(
                 "the keychain is absent or locked ({})",
-                reason.trim().trim_start_matches("error: ")
+                reason
+                    .trim()
+                    .trim_start_matches("error: ")
+                    .split(" (os error")
+                    .next()
+                    .unwrap_or_default()
             );
         }
         Ok(String::from_utf8(output.stdout)?)

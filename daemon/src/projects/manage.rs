@@ -64,7 +64,8 @@ impl Projects {
                 notes.extend(refusal.map(|reason| {
                     format!(
                         "The token is in the daemon's memory only, and is lost when the daemon ends: \
-                         {reason}. `rebase-mcpd project add` with --token-env or --token-command lasts."
+                         {reason}. For a token that lasts, use `rebase-mcpd project add` with --token-env or \
+                         --token-command."
                     )
                 }));
                 Some(place)

@@ -52,6 +52,11 @@ pub fn path(environment: &Environment) -> Option<PathBuf> {
     )
 }
 
+/// Why the file cannot be imported, if it cannot.
+pub fn problem(environment: &Environment) -> Option<String> {
+    Some(format!("{:#}.", read(&path(environment)?).err()?))
+}
+
 /// What a person should know about the file: that it holds plain tokens, or cannot be read.
 pub fn warning(path: &Path) -> Option<String> {
     match read(path) {

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::{Session, place};
-use crate::projects::{Change, DEFAULT, Files, Given, Project, State, Workspace};
+use crate::projects::{Change, DEFAULT, Files, Given, Project, State, Workspace, upstream};
 use crate::results::{Failure, quoted};
 
 impl Session {
@@ -58,7 +58,13 @@ impl Session {
                 self.is_narrow(),
             );
         }
-        let entry = self.daemon.projects.registry.state().entry(&name)?.clone();
+        let entry = self.daemon.projects.registry.state().entry(&name).cloned();
+        let entry = entry.map_err(|mut failure| {
+            failure
+                .advice
+                .extend(upstream::problem(&self.context.environment));
+            failure
+        })?;
         let workspace = entry
             .directory
             .as_deref()

@@ -6,6 +6,7 @@ pub mod custom;
 pub mod dev;
 mod dispatch;
 mod endpoint;
+mod health;
 mod jobs;
 pub mod pocketbase;
 mod progress;

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::Effect::{Destructive, Read, Select};
 use super::Shape::{Choice, Number, String as Text};
 use super::{Action, Call, Target, Tool, group, optional, required};
-use crate::backend::{BaseUrl, Kind, Request};
+use crate::backend::BaseUrl;
 use crate::policy;
 use crate::projects::{Credential, DEFAULT, Entry, NewProject, NewToken, Project};
 use crate::results::{Body, Failure, Outcome, Output, Paging};
@@ -19,7 +19,7 @@ pub fn tools() -> Vec<Tool> {
     let tool =
         |name, effect, action| Tool::new(name, effect, Target::Daemon, Action::Local(action));
     let name = || required("name", Text);
-    let status = Action::Local(|_, local| Box::pin(status(local)));
+    let status = Action::Local(|_, local| Box::pin(super::health::status(local)));
     let tools = [
         tool(PROJECT_LIST, Read, |call, local| {
             Box::pin(list(call, local))
@@ -241,50 +241,6 @@ async fn current(local: &Local) -> Outcome {
         report["problems"] = json!(project.files.problems);
     }
     Ok(Output::report(report))
-}
-
-/// Asks with no credential. The backend's own answer stays apart from our verdict.
-async fn status(local: &Local) -> Outcome {
-    let project = local.project()?;
-    local.session.learn(project);
-    let url = project.required_url()?;
-    let backend = local
-        .session
-        .context
-        .guest(&local.session.daemon, project.kind, url)
-        .await?;
-    let first = if project.kind == Kind::Rebase {
-        "/health"
-    } else {
-        "/api/health"
-    };
-    let mut reply = backend
-        .send(Request::get(first))
-        .await
-        .map_err(|failure| Failure {
-            message: format!("The backend is unreachable. {}", failure.message),
-            ..failure
-        })?;
-    // A web app in front may answer `/health` with its page.
-    if reply.status == 404 || reply.json::<Value>().is_err() {
-        let second = backend.send(Request::get("/api/health")).await?;
-        if second.status != 404 {
-            reply = second;
-        }
-    }
-    let is_healthy = reply.status.is_success();
-    let text = || String::from_utf8_lossy(&reply.body[..reply.body.len().min(500)]).into();
-    let report = json!({
-        "project": project.name,
-        "baseUrl": url,
-        "status": if is_healthy { "healthy" } else { "unhealthy" },
-        "httpStatus": reply.status.as_u16(),
-        "response": reply.json::<Value>().unwrap_or_else(|_| text()),
-    });
-    Ok(Output {
-        is_error: !is_healthy,
-        ..Output::json(&report, Paging::Single)
-    })
 }
 
 fn summary(project: &Project) -> Value {

@@ -76,7 +76,7 @@ fn no_call_carries_an_allowance_to_another_host_or_escapes_read_only() {
     session.add("staging", OTHER_REMOTE);
     assert_contains!(session.write(None).failed(), "not local");
     assert_eq!(listed(&scene.launch, "staging")["policy"], "local");
-    let open = "Agents may change backend http://api.invalid:80 without asking";
+    let open = "Agents may change backend http://api.invalid without asking";
     assert_contains!(scene.sandbox.status()["warnings"], open);
 
     tighten(&scene.launch, "staging");

@@ -1,10 +1,11 @@
 //! Every declared tool through every policy, on a local and a remote target.
 
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use rebase_mcp_tests::http::Response;
 use rebase_mcp_tests::{Launch, MockServer, RebaseProject, Sandbox, Session, Value, json};
 
 use super::{loosen, tighten};
-use crate::projects::scene::{REMOTE, TOKEN};
+use crate::projects::scene::REMOTE;
 
 /// These change only files or processes on this machine, wherever the backend and database are.
 const LOCAL_CHANGES: [&str; 6] = [
@@ -26,6 +27,14 @@ const NEVER_READS: [&str; 7] = [
     "run_cron",
     "download_backup",
     "impersonate",
+];
+
+/// The routes that take a POST and change nothing.
+const POSTED_QUESTIONS: [&str; 4] = [
+    "/schema/plan",
+    "/files/token",
+    "/dry-run-view",
+    "/generate-client-secret",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -73,6 +82,7 @@ fn example(name: &str, schema: &Value) -> Value {
     match (name, schema["type"].as_str().unwrap()) {
         _ if schema["enum"].is_array() => schema["enum"][0].clone(),
         ("requests", _) => json!([{"method": "DELETE", "url": "/api/collections/a/records/b"}]),
+        ("file", _) => json!({"name": "example.zip", "base64": "AAAA"}),
         (_, "object") => json!({"name": "example"}),
         (_, "array") => json!([example("", &schema["items"])]),
         (_, "boolean") => json!(true),
@@ -124,8 +134,10 @@ impl Walk<'_> {
         let is_refused = result.text().starts_with("Error: Refusing to run");
         let is_read = tool["annotations"]["readOnlyHint"] == true;
         let has_changed = requests.iter().any(|request| {
-            let only_asks = ["/schema/plan", "/files/token"].map(|end| request.path.ends_with(end));
-            request.method != "GET" && only_asks == [false; 2]
+            let only_asks = POSTED_QUESTIONS
+                .iter()
+                .any(|end| request.path.ends_with(end));
+            request.method != "GET" && !only_asks
         });
         let fault = if is_refused != policy.refuses(tool, self.is_remote) {
             "got the wrong verdict"
@@ -148,8 +160,9 @@ impl Walk<'_> {
 /// Walks the `tools` that suit a project with these variables, and returns the others.
 fn walk(tools: &[Value], [url, token]: [&str; 2], is_remote: bool) -> Vec<Value> {
     let sandbox = Sandbox::new();
-    let server =
-        MockServer::answering(Response::json(200, json!({"data": [], "roles": ["admin"]})));
+    let pleases_all =
+        json!({"data": [], "roles": ["admin"], "id": "a", "token": "t", "record": {"id": "a"}});
+    let server = MockServer::answering(Response::json(200, pleases_all));
     let project = RebaseProject::new(&sandbox, "shop");
     if is_remote {
         project.use_database(RebaseProject::REMOTE_DATABASE);
@@ -159,10 +172,16 @@ fn walk(tools: &[Value], [url, token]: [&str; 2], is_remote: bool) -> Vec<Value>
     } else {
         server.url()
     };
+    let claims =
+        json!({"id": "a", "type": "auth", "collectionId": "pbc_3142635823", "exp": u32::MAX});
+    let superuser = format!(
+        "e30.{}.signed",
+        BASE64_URL_SAFE_NO_PAD.encode(claims.to_string())
+    );
     let launch = project.launch.envs(server.proxy_environment());
     let launch = launch.envs([
         (url, &*address),
-        (token, TOKEN),
+        (token, &superuser),
         ("REBASE_MCP_TOOLS", "all"),
     ]);
     let mut walk = Walk {

@@ -65,8 +65,10 @@ fn weak_spots_2_and_3_no_port_is_guessed_and_no_stale_or_foreign_state_is_believ
         state[member] = value;
         state.to_string()
     };
+    let no_pid = json!({"baseUrl": live.url()}).to_string();
     let whole = live.state(STATE_KEY).to_string();
     let cases = [
+        (Some(no_pid), "missing field `pid`"),
         (None, "rebase_dev_start"),
         (Some(dead.state(STATE_KEY).to_string()), "rebase_dev_start"),
         // The process that has this pid now started long after the server did.

@@ -143,6 +143,8 @@ fn a_broken_file_is_reported_and_import_says_what_it_skips() {
     let refusal = sandbox.run(&["project", "import"]).exits(1).stderr;
     assert_contains!(refusal, "cannot be imported", "line 1 column");
     assert!(!refusal.contains(TOKEN));
+    let missing = sandbox.launch().session().read(Some("staging")).failed();
+    assert_contains!(missing, "not found", "projects.json cannot be imported");
 
     let projects = json!({
         "cloud:shop": {"baseUrl": REMOTE, "cloud": {"host": REMOTE, "projectId": "1"}},
