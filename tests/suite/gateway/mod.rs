@@ -14,6 +14,7 @@ mod limits;
 mod operating;
 mod pocketbase;
 mod pocketbase_scopes;
+mod rebase_schema;
 mod rebase_tools;
 mod registration;
 #[cfg(target_os = "linux")]
