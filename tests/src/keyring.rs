@@ -21,6 +21,20 @@ pub struct Keyring {
 
 impl Keyring {
     pub fn start(sandbox: &Sandbox) -> Self {
+        let mut keyring = Self::with_bus_only(sandbox);
+        keyring.restart();
+        keyring
+    }
+
+    /// A service that has no collection to store anything in, as under WSL.
+    pub fn without_collection(sandbox: &Sandbox) -> Self {
+        let mut keyring = Self::with_bus_only(sandbox);
+        keyring.start_service(&[]);
+        wait_until("the keyring", || keyring.ask_bus().stdout.contains("true"));
+        keyring
+    }
+
+    fn with_bus_only(sandbox: &Sandbox) -> Self {
         let directory = sandbox.root().join("keyring");
         let address = format!("unix:path={}", directory.join("bus").display());
         // With no service directory, the bus cannot start a keyring or a prompt by itself.
@@ -39,7 +53,7 @@ impl Keyring {
             .stderr(Stdio::null())
             .spawn()
             .expect("dbus-daemon is missing: run `tests/run`");
-        let mut keyring = Self {
+        let keyring = Self {
             address,
             launch,
             own,
@@ -47,23 +61,28 @@ impl Keyring {
             service: None,
         };
         wait_until("the bus", || keyring.ask_bus().code == 0);
-        keyring.restart();
         keyring
     }
 
     /// Starts the service afresh and unlocked, with the secrets that it had.
     pub fn restart(&mut self) {
         self.stop();
-        let mut command = self.own.command("gnome-keyring-daemon");
-        command.args(["--foreground", "--unlock", "--components=secrets"]);
-        command.stdin(Stdio::piped()).stdout(Stdio::null());
-        let service = command.stderr(Stdio::null()).spawn();
-        let service = self.service.insert(service.unwrap());
+        let service = self.start_service(&["--unlock"]);
         service.stdin.take().unwrap().write_all(b"made-up").unwrap();
         wait_until("the keyring", || {
             let reply = self.ask_service("ReadAlias", "string:default");
             reply.stdout.contains("/collection/login")
         });
+    }
+
+    fn start_service(&mut self, options: &[&str]) -> &mut Child {
+        let mut command = self.own.command("gnome-keyring-daemon");
+        command
+            .args(["--foreground", "--components=secrets"])
+            .args(options);
+        command.stdin(Stdio::piped()).stdout(Stdio::null());
+        self.service
+            .insert(command.stderr(Stdio::null()).spawn().unwrap())
     }
 
     /// Ends the service, and leaves the bus.

@@ -90,11 +90,18 @@ impl Caller for Arc<Session> {
                 supervisor.look_for_pocketbase(&active).await;
             }
         } else {
-            let mut project = self.project(call.project.as_deref())?;
-            if supervisor.look_for_pocketbase(&project).await {
-                project = self.project(call.project.as_deref())?;
-            }
+            let name = call.project.clone().unwrap_or_else(|| self.active_name());
+            let mut project = self.project(Some(&name))?;
             local.surprise = self.surprise(&project, call.project.is_some());
+            // A later switch or addition may finish during the search, and must not retarget this call.
+            if supervisor.look_for_pocketbase(&project).await {
+                let is_same = |now: &Project| now.identity() == project.identity();
+                project = self
+                    .project(Some(&name))
+                    .ok()
+                    .filter(is_same)
+                    .unwrap_or(project);
+            }
             local.project = Some(project);
         }
         Ok(local)

@@ -228,7 +228,7 @@ impl Session {
             _ => None,
         };
         let reached = || match tool.target {
-            Target::Daemon if tool.name == PROJECT_LIST => None,
+            Target::Daemon if tool.name == PROJECT_LIST || tool.effect == Effect::Select => None,
             Target::Daemon => text("name").or_else(|| Some(self.active_name())),
             _ => text("project").or_else(|| Some(self.active_name())),
         };

@@ -35,7 +35,7 @@ impl Turns {
 }
 
 /// Waits for the switches among `earlier`, and then for the changes to the project that the call
-/// turns out to reach. A call that reaches no single project waits for them all.
+/// turns out to reach. A listing or a switch reaches no single project, and waits for them all.
 pub async fn wait(earlier: Vec<Turn>, reached: impl FnOnce() -> Option<String>) {
     if earlier.is_empty() {
         return;

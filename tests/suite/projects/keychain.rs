@@ -188,18 +188,24 @@ fn a_bus_address_that_the_editor_stripped_is_found_and_one_that_is_given_is_fina
 
 #[test]
 fn with_no_usable_keychain_a_token_stays_in_memory_and_that_is_said() {
-    let sandbox = Sandbox::new();
-    let (keyring, server) = (Keyring::start(&sandbox), backend());
-    keyring.lock();
-    for launch in [&sandbox.launch(), &keyring.launch] {
+    for state in ["no bus", "locked", "no collection"] {
+        let (sandbox, server) = (Sandbox::new(), backend());
+        let keyring = match state {
+            "locked" => Some(Keyring::start(&sandbox)).inspect(Keyring::lock),
+            "no collection" => Some(Keyring::without_collection(&sandbox)),
+            _ => None,
+        };
+        let launch = keyring
+            .as_ref()
+            .map_or(sandbox.launch(), |it| it.launch.clone());
         let mut session = launch.session();
         let entry = json!({"name": "staging", "baseUrl": server.url(), "token": TOKEN});
         let added = session.call("rebase_project_add", entry).ok();
-        assert_contains!(added, "memory only", "--token-env");
+        assert_contains!(format!("{state}: {added}"), "memory only", "--token-env");
         assert_carries_token(&mut session, &server);
         assert_contains!(sandbox.status()["warnings"], "only in the daemon's memory");
+        assert_on_no_disk(&sandbox, TOKEN);
     }
-    assert_on_no_disk(&sandbox, TOKEN);
 }
 
 #[test]

@@ -184,6 +184,35 @@ fn calls_that_are_sent_together_keep_their_order_around_additions_and_switches()
 }
 
 #[test]
+fn a_switch_does_not_overtake_a_write_that_waits_for_an_addition_or_looks_for_its_server() {
+    let mut scene = two();
+    // Offering the token to a keychain makes the addition the slower one.
+    let addition = json!({"name": "red", "baseUrl": scene.red.url(), "token": "made-up"});
+    let calls = [
+        scene.other.start_call("rebase_project_add", addition),
+        scene.other.start_call("create_document", new_row(None)),
+        scene
+            .other
+            .start_call("rebase_project_switch", json!({"name": "blue"})),
+    ];
+    for id in calls {
+        scene.other.finish_call(id).ok();
+    }
+    assert_eq!(changes(&scene.red), 1);
+
+    let mut session = scene
+        .launch
+        .dir(scene.sandbox.pocketbase_workspace("pocket"))
+        .session();
+    let entry = json!({"name": "far", "baseUrl": scene.blue.url(), "kind": "pocketbase"});
+    session.call("rebase_project_add", entry).ok();
+    let write = session.start_call("pb_create_record", new_row(None));
+    session.switch("far").ok();
+    assert_contains!(session.finish_call(write).failed(), "no dev server");
+    assert_eq!(changes(&scene.blue), 0);
+}
+
+#[test]
 fn racing_switches_send_no_write_to_a_project_that_its_session_did_not_name() {
     let scene = two();
     let (launch, is_over) = (&scene.launch, &AtomicBool::new(false));
