@@ -1,6 +1,9 @@
 //! Which project a call reaches, and with which credential.
+//!
+//! Only on Linux can a sandbox keep the real keychain out of reach, so only there is a token stored.
 
 mod commands;
+#[cfg(target_os = "linux")]
 mod credentials;
 mod discovery;
 mod dotenv;
@@ -10,5 +13,6 @@ mod registry;
 pub mod scene;
 mod switching;
 mod tools;
+#[cfg(target_os = "linux")]
 mod upstream_file;
 mod workspaces;

@@ -12,6 +12,7 @@ use rebase_mcp_tests::{
 
 /// Reachable only through a test's own proxy.
 pub const REMOTE: &str = "http://api.invalid";
+#[cfg(unix)]
 pub const OTHER_REMOTE: &str = "http://other.invalid";
 pub const TOKEN: &str = "made-up-narrow-token-0123456789";
 pub const ENV_KEY: &str = "made-up-service-key-in-env-0123456789";

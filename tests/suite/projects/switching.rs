@@ -183,6 +183,7 @@ fn calls_that_are_sent_together_keep_their_order_around_additions_and_switches()
     assert_eq!((changes(&scene.red), changes(&green)), (1, 2));
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn a_switch_does_not_overtake_a_write_that_waits_for_an_addition_or_looks_for_its_server() {
     let mut scene = two();
