@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 # Options and facts that the packing scripts share. Sourced, with their arguments.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -6,6 +6,7 @@ version=$(sed -n 's/^version = "\(.*\)".*/\1/p' "$root/Cargo.toml" | head -n 1)
 binaries=${CARGO_TARGET_DIR:-$root/target}/release
 out=${CARGO_TARGET_DIR:-$root/target}/packages
 target=
+is_for_registry=
 
 fail() {
   echo "error: $*" >&2
@@ -14,11 +15,12 @@ fail() {
 
 usage() {
   cat <<USAGE
-Usage: $0 [--binaries DIRECTORY] [--target TRIPLE] [--out DIRECTORY]
+Usage: $0 [--binaries DIRECTORY] [--target TRIPLE] [--out DIRECTORY] [--for-registry]
 
-  --binaries  Where rebase-mcp and rebase-mcpd were built (default: target/release)
-  --target    The Rust target that they were built for (default: this machine's)
-  --out       Where the packages go (default: target/packages)
+  --binaries      Where rebase-mcp and rebase-mcpd were built (default: target/release)
+  --target        The Rust target that they were built for (default: this machine's)
+  --out           Where the packages go (default: target/packages)
+  --for-registry  Have the npm launchers fetch their binaries from a registry, by name
 USAGE
 }
 
@@ -27,6 +29,7 @@ while (($#)); do
     --binaries) binaries=${2:?--binaries needs a directory} ;;
     --target) target=${2:?--target needs a target triple} ;;
     --out) out=${2:?--out needs a directory} ;;
+    --for-registry) is_for_registry=yes && shift && continue ;;
     -h | --help) usage && exit 0 ;;
     *) usage >&2 && fail "unknown option $1" ;;
   esac

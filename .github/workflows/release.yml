@@ -92,7 +92,7 @@ jobs:
           PLATFORM: ${{ matrix.npm }}
         run: |
           npm init --yes
-          npm install --offline ./packages/rebase-mcpd-[0-9]*.tgz ./packages/rebase-mcpd-"$PLATFORM"-*.tgz
+          npm install ./packages/rebase-mcpd-[0-9]*.tgz ./packages/rebase-mcpd-"$PLATFORM"-*.tgz
           npx --no -- rebase-mcpd init --agent claude
           npx --yes @modelcontextprotocol/inspector@2 --cli --config .mcp.json --server rebase \
             --method tools/call --tool-name rebase_project_list

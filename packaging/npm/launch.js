@@ -24,7 +24,7 @@ function locate(name) {
   } catch {
     return fail(
       `${binariesPackage}, the package that holds ${name}, is not installed.\n` +
-        "Install again with optional dependencies, on this machine. " +
+        "Add its tarball or, from a registry, install again with optional dependencies. " +
         "Where there is no such package, build rebase-mcpd with cargo.",
     );
   }

@@ -65,6 +65,15 @@ impl User {
             .collect()
     }
 
+    fn manifest(&self, tarball: &Path) -> Value {
+        let tarball = tarball.to_str().unwrap();
+        run(
+            &self.launch,
+            &["tar", "-xzOf", tarball, "package/package.json"],
+        )
+        .json()
+    }
+
     fn out(&self) -> PathBuf {
         self.sandbox.root().join("packages")
     }
@@ -248,16 +257,6 @@ fn the_npm_tarballs_serve_upstreams_entry_under_npm_and_pnpm() {
         )
         .exits(3);
     }
-
-    let (project, launch) = user.project("launchers-only");
-    write_file(project.join("package.json"), "{}");
-    run(&launch, &["npm", "add", &registry, tarballs[0]]);
-    let missing = Run::of(
-        &mut launch.command(project.join("node_modules/.bin/rebase-mcp")),
-        b"",
-    )
-    .exits(1);
-    assert_contains!(missing.stderr, "optional dependencies");
 }
 
 #[test]
@@ -281,16 +280,12 @@ fn windows_binaries_are_packed_from_here_and_a_stale_build_is_refused() {
         String::from_utf8_lossy(&fs::read(&archive).unwrap()),
         "msvc/rebase-mcpd.exe"
     );
+    let manifest = user.manifest(&tarball);
     let tarball = tarball.to_str().unwrap();
     assert_contains!(
         run(&user.launch, &["tar", "-tzf", tarball]).stdout,
         "package/bin/rebase-mcp.exe"
     );
-    let manifest = run(
-        &user.launch,
-        &["tar", "-xzOf", tarball, "package/package.json"],
-    )
-    .json();
     assert_eq!(
         (&manifest["name"], &manifest["os"]),
         (&json!("rebase-mcpd-win32-x64"), &json!(["win32"]))
@@ -307,4 +302,43 @@ fn windows_binaries_are_packed_from_here_and_a_stale_build_is_refused() {
     let mut stale = Command::new(repository().join("packaging/pack-archive"));
     let stale = Run::of(stale.arg("--binaries").arg(&built).args(target), b"").exits(1);
     assert_contains!(stale.stderr, format!("is not release {VERSION}"));
+}
+
+#[test]
+fn only_launchers_packed_for_a_registry_take_binaries_from_one() {
+    let user = User::new();
+    let built = user.sandbox.directory("built");
+    for name in ["rebase-mcp", "rebase-mcpd"] {
+        write_file(
+            built.join(name),
+            format!("#!/bin/sh\necho rebase-mcpd-release:{VERSION} \"$@\"\n"),
+        );
+    }
+    let registry = MockServer::answering(Response::json(404, json!({})));
+    for tarball in user.pack("pack-npm", &built, &["--for-registry"]) {
+        let mut manifest = user.manifest(&tarball);
+        let name = manifest["name"].as_str().unwrap().to_owned();
+        manifest["dist"] = json!({"tarball": format!("{}/{name}.tgz", registry.url())});
+        let listing = json!({"name": name, "dist-tags": {"latest": VERSION}, "versions": {VERSION: manifest}});
+        registry.on(&format!("GET /{name}"), Response::json(200, listing));
+        let bytes = Response::bytes(200, "application/octet-stream", fs::read(tarball).unwrap());
+        registry.on(&format!("GET /{name}.tgz"), bytes);
+    }
+    let unpublished = user.pack("pack-npm", &built, &[]).remove(0);
+    for manager in ["npm", "pnpm"] {
+        let add = |name: &str, package: &str| {
+            let (project, launch) = user.project(&format!("{manager}-{name}"));
+            write_file(project.join("package.json"), "{}");
+            run(
+                &launch,
+                &[manager, "add", "-D", "--registry", &registry.url(), package],
+            );
+            let mut shim = launch.command(project.join("node_modules/.bin/rebase-mcp"));
+            Run::of(shim.arg("two words"), b"")
+        };
+        let answer = add("by-name", "rebase-mcpd").ok().stdout;
+        assert_eq!(answer, format!("rebase-mcpd-release:{VERSION} two words\n"));
+        let alone = add("from-file", unpublished.to_str().unwrap()).exits(1);
+        assert_contains!(alone.stderr, "is not installed", "Add its tarball");
+    }
 }
