@@ -1,12 +1,13 @@
 //! MiniJinja expressions, with no I/O and a bound on their work.
+//!
+//! Fuel alone is no bound. Repeating a list costs none, and printing or hashing the result is not
+//! always charged. So nothing here can repeat a value: there is no `*`, `range`, `batch` or `map`.
 
 use std::sync::LazyLock;
 
-use minijinja::value::{Rest, Value};
 use minijinja::{Environment, Error, ErrorKind};
 
-use super::values;
-use crate::backend;
+use super::{filters, values};
 use crate::results::quoted;
 
 /// A unit pays for one instruction or for 64 bytes made, so this bounds memory as well as time.
@@ -14,12 +15,9 @@ const FUEL: u64 = 100_000;
 const LONGEST_SOURCE: usize = 2000;
 
 static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
-    let mut environment = Environment::new();
+    let mut environment = Environment::empty();
     environment.set_fuel(Some(FUEL));
-    environment.add_filter("segment", segment);
-    environment.add_filter("quote", quote);
-    environment.add_filter("pick", pick);
-    environment.add_function("fail", |message: String| Err::<Value, _>(refusal(message)));
+    filters::add_to(&mut environment);
     environment
 });
 
@@ -30,6 +28,9 @@ impl Expression {
     pub fn compile(source: &str, variables: &[&str]) -> Result<Self, String> {
         if source.len() > LONGEST_SOURCE {
             return Err(format!("it is over the limit of {LONGEST_SOURCE} bytes"));
+        }
+        if has_asterisk_operator(source) {
+            return Err("there is no * operator: multiply numbers with a|times(b)".into());
         }
         let compiled = ENVIRONMENT
             .compile_expression_owned(source.to_owned())
@@ -62,6 +63,20 @@ impl Expression {
     }
 }
 
+fn has_asterisk_operator(source: &str) -> bool {
+    let (mut bytes, mut open_quote) = (source.bytes(), None);
+    while let Some(byte) = bytes.next() {
+        match (open_quote, byte) {
+            (None, b'*') => return true,
+            (None, b'"' | b'\'') => open_quote = Some(byte),
+            (Some(_), b'\\') => drop(bytes.next()),
+            (Some(quote), _) if quote == byte => open_quote = None,
+            _ => {}
+        }
+    }
+    false
+}
+
 fn describe(error: &Error) -> String {
     match (error.kind(), error.detail()) {
         (ErrorKind::OutOfFuel, _) => "it is over the limit on an expression's work".into(),
@@ -69,35 +84,4 @@ fn describe(error: &Error) -> String {
         (kind, Some(detail)) => format!("{kind}: {detail}"),
         (kind, None) => kind.to_string(),
     }
-}
-
-fn refusal(message: impl Into<String>) -> Error {
-    Error::new(ErrorKind::InvalidOperation, message.into())
-}
-
-/// A value as exactly one segment of a path.
-fn segment(value: String) -> Result<String, Error> {
-    backend::segment("segment", &value)
-        .map_err(|_| refusal("a path segment cannot be empty, \".\" or \"..\""))
-}
-
-/// A value as one string literal of a PocketBase filter.
-fn quote(value: String) -> Result<String, Error> {
-    // A filter can escape a quote, and has no way to escape a backslash before one.
-    if value.ends_with('\\') || value.contains("\\'") {
-        return Err(refusal(
-            "a filter's value cannot have a backslash at its end or before a quote",
-        ));
-    }
-    Ok(format!("'{}'", value.replace('\'', "\\'")))
-}
-
-/// An object with only the given keys.
-fn pick(object: Value, keys: Rest<String>) -> Result<Value, Error> {
-    let members = keys
-        .iter()
-        .map(|key| Ok((key.clone(), object.get_attr(key)?)));
-    Ok(Value::from_pairs(
-        members.collect::<Result<Vec<_>, Error>>()?,
-    ))
 }

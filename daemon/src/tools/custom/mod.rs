@@ -6,6 +6,7 @@
 mod declaration;
 mod expression;
 mod file;
+mod filters;
 mod reshape;
 mod routes;
 mod schema;

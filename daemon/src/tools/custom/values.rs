@@ -56,7 +56,7 @@ pub fn from_json(json: &Json) -> Value {
     }
 }
 
-/// A value can repeat another any number of times at no cost in fuel, so this has a bound of its own.
+/// A result can name one value many times at no cost in fuel, so this has a bound of its own.
 pub fn to_json(value: &Value) -> Result<Json, String> {
     let mut room = LARGEST_RESULT;
     convert(value, &mut room, 0)
