@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::terminal::{Style, print, print_json, safe, styled, table};
+use super::terminal::{Style, complain, print, print_json, safe, styled, table};
 use super::{Listing, client};
 use crate::control::Request;
 
@@ -14,7 +14,8 @@ struct Listed {
 }
 
 pub fn run(listing: Listing) -> anyhow::Result<()> {
-    let listed: Vec<Listed> = client::ask_any(&Request::Tools)?;
+    let (listed, problem): (Vec<Listed>, Option<String>) = client::ask_any(&Request::Tools)?;
+    problem.iter().for_each(|problem| complain(problem));
     if listing.json {
         return print_json(&Vec::from_iter(listed.iter().map(|listed| &listed.tool)));
     }

@@ -131,12 +131,16 @@ async fn answer(session: &Arc<Session>, request: Request) -> Result<Value, Failu
         Request::Tools => {
             let catalog = session.catalog();
             let listed = |tool: &Arc<crate::tools::Tool>| json!({"group": tool.group, "tool": convert::tool(tool, catalog.dialect, catalog.offers_project)});
-            catalog.listed.iter().map(listed).collect()
+            json!([
+                Vec::from_iter(catalog.listed.iter().map(listed)),
+                catalog.problem
+            ])
         }
         Request::Call { tool, arguments } => {
             let unknown = || {
+                let problem = session.catalog().problem.clone();
                 Failure::new(format!("Unknown tool: {}.", quoted(&tool)))
-                    .advise("See `rebase-mcpd tools`.")
+                    .advise(problem.unwrap_or("See `rebase-mcpd tools`.".into()))
             };
             json!(convert::result(
                 session

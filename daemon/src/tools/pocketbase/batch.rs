@@ -9,8 +9,9 @@ use crate::tools::uploads;
 /// Checks every item of `body`, and takes out their files.
 pub fn take_files(body: &mut Value) -> Result<Vec<Upload>, Failure> {
     let items = body.get_mut("requests").and_then(Value::as_array_mut);
+    let items = items.ok_or_else(|| Failure::new("A batch needs a list named \"requests\"."))?;
     let mut files = Vec::new();
-    for (index, item) in items.into_iter().flatten().enumerate() {
+    for (index, item) in items.iter_mut().enumerate() {
         if !is_valid(item) {
             return Err(Failure::new(format!("Item {index} of the batch is not valid. Nothing was done.")).advise(
                 "An item has method, url, and optionally body and headers. POST and PUT go to \
@@ -48,9 +49,5 @@ fn is_valid(item: &Value) -> bool {
     } else {
         ["POST", "PUT"]
     };
-    members.keys().all(is_known)
-        && methods
-            .iter()
-            .any(|known| known.eq_ignore_ascii_case(method))
-        && request.check_path().is_ok()
+    members.keys().all(is_known) && methods.contains(&method) && request.check_path().is_ok()
 }

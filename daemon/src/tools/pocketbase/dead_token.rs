@@ -70,8 +70,9 @@ impl<'a> Guard<'a> {
             }
             Err(SignInError::Unavailable(mut failure)) => {
                 // It was the check that went unanswered, and not the change.
-                if std::mem::take(&mut failure.is_outcome_unknown) {
-                    failure.advice.pop();
+                if failure.is_outcome_unknown || failure.status.is_some() {
+                    failure.advice = vec!["Try again later.".into()];
+                    failure.is_outcome_unknown = false;
                 }
                 Err(failure.advise("The token could not be checked, so nothing was done."))
             }
