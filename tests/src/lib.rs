@@ -21,6 +21,7 @@ pub mod rebase_project;
 mod run;
 mod sandbox;
 mod session;
+mod smtp;
 mod tool_result;
 mod wait;
 
@@ -37,6 +38,7 @@ pub use run::Run;
 pub use sandbox::{Sandbox, write_file};
 pub use serde_json::{Value, json};
 pub use session::Session;
+pub use smtp::SmtpSink;
 pub use tool_result::{ToolResult, column};
 pub use wait::{PATIENCE, wait_for, wait_until};
 

@@ -3,6 +3,7 @@
 mod calls;
 mod cli_tools;
 mod cli_turns;
+mod custom;
 mod daemon;
 mod database_gate;
 mod dev_lifetime;
@@ -16,7 +17,7 @@ mod init;
 mod package_managers;
 #[cfg(unix)]
 mod packages;
-mod pocketbase_records;
+mod pocketbase;
 #[cfg(unix)]
 mod policy;
 mod projects;

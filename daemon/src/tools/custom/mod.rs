@@ -10,6 +10,8 @@ mod filters;
 mod reshape;
 mod routes;
 mod schema;
+#[cfg(test)]
+mod tests;
 mod values;
 
 use std::sync::{Arc, Mutex};
