@@ -119,7 +119,10 @@ async fn renew(
             .directory
             .as_deref()
             .map(|directory| projects.workspaces.open(directory));
-        let project = Project::resolve(&entry.name, Given::Entry(entry), workspace, false)?;
+        let resolve =
+            || Project::resolve(&entry.name, Given::Entry(entry), workspace.clone(), false);
+        daemon.supervisor.look_for_pocketbase(&resolve()?).await;
+        let project = resolve()?;
         match sign_in::renew_pocketbase(&context.backend(daemon, &project).await?).await {
             Ok(login) => Some(login),
             Err(SignInError::Refused(_)) => None,

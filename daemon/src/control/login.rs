@@ -16,7 +16,7 @@ pub struct LoginTarget {
 }
 
 /// A name that is new, and comes with no URL, takes the workspace's own PocketBase.
-pub fn target(
+pub async fn target(
     session: &Session,
     name: String,
     url: Option<BaseUrl>,
@@ -35,8 +35,15 @@ pub fn target(
         ))
         .advise("Give it one with `rebase-mcpd project add --token`."));
     }
-    let known = session.project(Some(if entry.is_some() { &name } else { DEFAULT }));
-    let known = known
+    let resolve = || session.project(Some(if entry.is_some() { &name } else { DEFAULT }));
+    if let Ok(project) = resolve() {
+        session
+            .daemon
+            .supervisor
+            .look_for_pocketbase(&project)
+            .await;
+    }
+    let known = resolve()
         .ok()
         .filter(|project| project.kind == Kind::PocketBase);
     let known = known.filter(|_| entry.is_some() || url.is_none());

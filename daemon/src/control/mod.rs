@@ -157,7 +157,7 @@ async fn answer(session: &Arc<Session>, request: Request) -> Result<Value, Failu
             session.daemon.renewals.attend(session);
             json!(lines)
         }
-        Request::LoginTarget { name, url } => json!(login::target(session, name, url)?),
+        Request::LoginTarget { name, url } => json!(login::target(session, name, url).await?),
         Request::Import { scrub } => json!(projects::import(session, scrub).await?),
         Request::Policy {
             project,

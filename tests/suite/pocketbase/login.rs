@@ -220,3 +220,29 @@ fn a_login_outlives_its_first_token_and_its_daemon_and_ends_with_the_account() {
         daemon.try_wait().unwrap().is_some()
     });
 }
+
+#[test]
+fn a_guest_is_told_to_sign_in_and_the_login_finds_the_server_that_runs_in_the_workspace() {
+    let (pocketbase, sandbox) = (PocketBase::start(), Sandbox::new());
+    let launch = sandbox
+        .launch()
+        .env("REBASE_PROJECT_DIR", pocketbase.directory());
+    let answers = format!("{}\n{}\n", PocketBase::SUPERUSER, PocketBase::PASSWORD);
+    assert_contains!(
+        launch
+            .stdin(answers)
+            .run(&["project", "login", "app"])
+            .ok()
+            .stdout,
+        pocketbase.url()
+    );
+    let mut session = launch.session();
+    assert_contains!(
+        session.call("pb_get_settings", json!({})).failed(),
+        "401",
+        "project login NAME"
+    );
+    session
+        .call("pb_get_settings", json!({"project": "app"}))
+        .ok();
+}

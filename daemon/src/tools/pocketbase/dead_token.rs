@@ -92,18 +92,19 @@ pub fn could_be_for_guest(reply: &Reply, expands: bool) -> bool {
         || (expands && memmem::find(&reply.body, b"\"expand\":{\"").is_none())
 }
 
-fn how_to_sign_in(project: &Project, backend: &Backend) -> String {
+pub fn how_to_sign_in(project: &Project, backend: &Backend) -> String {
     let login = |name: &str| format!("run `rebase-mcpd project login {name}` in their terminal");
     let own_login = login(&bare(&project.name));
+    let new_login = login(&format!("NAME --url {}", backend.url)) + " and switch to that project";
     let step = match &project.credential {
         Credential::Registered(place @ (TokenPlace::Variable(_) | TokenPlace::Command(_))) => {
             format!("renew the token that comes from the {place}, or to {own_login}")
         }
-        Credential::Token(_, source) => format!(
-            "replace POCKETBASE_TOKEN in {source}, or to {} and switch to that project",
-            login(&format!("NAME --url {}", backend.url))
-        ),
+        Credential::Token(_, source) => {
+            format!("replace POCKETBASE_TOKEN in {source}, or to {new_login}")
+        }
+        _ if project.entry.is_none() => new_login,
         _ => own_login,
     };
-    format!("To sign in again, ask a person to {step}.")
+    format!("To sign in, ask a person to {step}.")
 }

@@ -62,7 +62,14 @@ pub async fn exchange(
     let request = request.for_tool(call.name());
     let guard = local.and_then(|local| dead_token::Guard::new(local, backend));
     let Some(guard) = guard.filter(|_| route != Route::Health) else {
-        return send(call, backend, request, route, local).await;
+        let reply = send(call, backend, request, route, local).await?;
+        return match local {
+            Some(local) if matches!(reply.status.as_u16(), 401 | 403) => {
+                let advice = dead_token::how_to_sign_in(local.project()?, backend);
+                Err(reply.failure().advise(advice))
+            }
+            _ => Ok(reply),
+        };
     };
     if call.effect.changes() || guard.is_in_doubt() {
         guard.check().await?;
