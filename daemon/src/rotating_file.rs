@@ -25,9 +25,9 @@ impl RotatingFile {
         };
         let mut file = open()?;
         let length = file.metadata()?.len();
-        if length + line.len() as u64 > self.size {
-            let [older, current] = self.paths();
-            fs::rename(current, older)?;
+        let [older, current] = self.paths();
+        // On Windows a viewer can hold either file in place. The line matters more than the size.
+        if length + line.len() as u64 > self.size && fs::rename(current, older).is_ok() {
             file = open()?;
         } else if length > 0 {
             // A full disk can leave half a line, which must not swallow this one.

@@ -71,7 +71,9 @@ impl Home {
 
     /// A short name for this directory. Every release must compute the same one (FNV-1a).
     pub(crate) fn digest(&self) -> String {
-        let path = self.0.to_string_lossy();
+        // A link or a short name must lead to the socket of the daemon that has the lock.
+        let path = self.0.canonicalize().unwrap_or_else(|_| self.0.clone());
+        let path = path.to_string_lossy();
         let path = if cfg!(windows) {
             path.to_lowercase().into()
         } else {

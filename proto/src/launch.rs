@@ -9,17 +9,21 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use interprocess::local_socket::{GenericFilePath, Stream, prelude::*};
-
+use crate::detached::{Audience, Detached};
 use crate::frame::json_line;
 use crate::handshake::{Hello, Purpose, Welcome};
-use crate::{Home, is_newer, platform, version};
+use crate::platform::{self, Stream};
+use crate::{Home, is_newer, version};
 
 /// A leaving daemon first finishes its calls, and each of those answers within a minute.
 const LEAVING_PATIENCE: Duration = Duration::from_secs(70);
 /// After this, a newer shim settles for an older daemon that is busy with long work.
 const HAND_OVER_PATIENCE: Duration = Duration::from_secs(3);
 const GREETING_PATIENCE: Duration = Duration::from_secs(10);
+
+/// The kind of error when this user's daemon runs and may not be used, as with mixed elevation.
+/// A person has to settle that, and no other daemon is started in its place.
+pub const CONFLICT: ErrorKind = ErrorKind::AddrInUse;
 
 /// A greeted connection to a daemon.
 pub struct Link {
@@ -31,23 +35,12 @@ pub struct Link {
 /// Connects to the daemon that is running, and never starts one.
 pub fn connect(home: &Home, hello: &Hello) -> io::Result<Link> {
     let socket = home.socket();
-    let stream = Stream::connect(socket.as_path().to_fs_name::<GenericFilePath>()?)
+    // This checks whose socket it is, since the greeting carries the whole environment.
+    let stream = platform::connect(&socket)
         .map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", socket.display())))?;
-    // The greeting carries the whole environment.
-    if !platform::is_same_user(&stream.peer_creds()?) {
-        let message = format!("{} belongs to another user", socket.display());
-        return Err(io::Error::other(message));
-    }
     let stream = std::sync::Arc::new(stream);
-    // Named pipes have no timeouts, which only leaves a frozen daemon unnoticed there.
-    let _ = stream.set_recv_timeout(Some(GREETING_PATIENCE));
-    let link = greet(
-        Box::new(Shared(stream.clone())),
-        Box::new(Shared(stream.clone())),
-        hello,
-    )?;
-    let _ = stream.set_recv_timeout(None);
-    Ok(link)
+    let half = || Box::new(Shared(stream.clone()));
+    platform::with_deadline(&stream, GREETING_PATIENCE, || greet(half(), half(), hello))
 }
 
 /// Connects to a daemon that is at least as new as this binary, if that can be had.
@@ -124,10 +117,10 @@ fn greet(
     mut writer: Box<dyn Write + Send>,
     hello: &Hello,
 ) -> io::Result<Link> {
-    writer.write_all(&json_line(hello)?)?;
     let mut reader = BufReader::with_capacity(64 << 10, reader);
     let mut line = String::new();
-    match reader.read_line(&mut line) {
+    let sent = writer.write_all(&json_line(hello)?);
+    match sent.and_then(|()| reader.read_line(&mut line)) {
         Ok(0) => return Err(ErrorKind::UnexpectedEof.into()),
         Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {
             return Err(io::Error::other("the daemon does not answer"));
@@ -170,20 +163,11 @@ fn has_successor(daemon: &Welcome) -> bool {
 
 /// Starts a detached daemon and returns its first line: that it listens, or why it does not.
 pub fn start(home: &Home, options: &[&str]) -> io::Result<String> {
-    let mut command = Command::new(daemon_program()?);
-    command.arg("run").args(options).current_dir(home.path());
-    // The daemon outlives its launcher, and must hold none of that session's secrets.
-    command.env_clear().env(Home::VARIABLE, home.path());
-    for name in platform::SYSTEM_VARIABLES {
-        command.envs(std::env::var_os(name).map(|value| (name, value)));
-    }
-    command
-        .stdin(Stdio::null())
-        .stdout(Stdio::null())
-        .stderr(Stdio::piped());
-    let stderr = platform::spawn_detached(&mut command)?.stderr.take();
+    let arguments = [&["run"], options].concat();
+    let daemon = Detached::new(&daemon_program()?, &arguments, Audience::EverySession);
+    let (_, output) = daemon.in_home(home).spawn()?;
     let mut report = String::new();
-    BufReader::new(stderr.ok_or(ErrorKind::BrokenPipe)?).read_line(&mut report)?;
+    BufReader::new(output).read_line(&mut report)?;
     Ok(format!("the daemon did not start: {}", report.trim()))
 }
 

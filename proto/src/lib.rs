@@ -1,6 +1,7 @@
 //! What the shim and the daemon agree on: where the socket is, how a daemon is started, and what
 //! the two say to each other. Nothing here knows of tokio or of MCP tools.
 
+pub mod detached;
 pub mod frame;
 pub mod handshake;
 mod home;

@@ -161,6 +161,7 @@ impl Relay {
             Home::from_environment().and_then(|home| launch::connect_or_start(&home, &hello));
         shared.or_else(|error| {
             let hint = match error.kind() {
+                launch::CONFLICT => return Err(error),
                 io::ErrorKind::PermissionDenied => "; a sandbox may forbid it",
                 _ => "",
             };

@@ -20,10 +20,13 @@ pub fn ask<T: DeserializeOwned>(request: &Request) -> anyhow::Result<T> {
 /// Like [`ask`], but a private daemon will do where a sandbox forbids the socket.
 pub fn ask_any<T: DeserializeOwned>(request: &Request) -> anyhow::Result<T> {
     let link = start().or_else(|error| {
+        if error.downcast_ref().map(std::io::Error::kind) == Some(launch::CONFLICT) {
+            return Err(error);
+        }
         terminal::complain(&format!(
             "{error:#}. Using a private daemon, for the default project only."
         ));
-        launch::start_private(&Hello::new(Purpose::Control))
+        Ok(launch::start_private(&Hello::new(Purpose::Control))?)
     })?;
     exchange(link, request)
 }

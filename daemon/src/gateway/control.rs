@@ -3,16 +3,21 @@
 //! Only one process can open the embedded store, so a running gateway takes orders on a socket in
 //! its data directory. Otherwise, and always with PostgreSQL, the command opens the store itself.
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{
+    io::{BufRead, BufReader, Write},
+    path::Path,
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::{Context, Result, ensure};
-use interprocess::local_socket::{
-    GenericFilePath,
-    tokio::{Stream, prelude::*},
+use rebase_mcp_proto::{
+    Home,
+    frame::json_line,
+    platform::{Stream, connect, with_deadline},
 };
-use rebase_mcp_proto::{Home, frame::json_line};
 use serde_json::Value;
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::io::AsyncWriteExt;
 
 use super::{
     Gateway,
@@ -71,10 +76,9 @@ async fn obey(gateway: Arc<Gateway>, input: Reader, mut output: Writer) -> Resul
 
 pub async fn send(location: &Location, order: Order) -> Result<Value> {
     if let Location::Directory(directory) = location {
-        let name = home(directory).socket().to_fs_name::<GenericFilePath>()?;
-        if let Ok(stream) = Stream::connect(name).await {
-            let answer = tokio::time::timeout(DEADLINE, ask(stream, &order)).await;
-            return answer.context("the running gateway did not answer")?;
+        // A command has nothing else to do meanwhile, so this may block.
+        if let Ok(stream) = connect(&home(directory).socket()) {
+            return with_deadline(&stream, DEADLINE, || ask(&stream, &order));
         }
         ensure!(
             directory.join("store").exists() || matches!(order, Order::AddClient { .. }),
@@ -85,10 +89,11 @@ pub async fn send(location: &Location, order: Order) -> Result<Value> {
     order.execute(&Store::open(location).await?).await
 }
 
-async fn ask(mut stream: Stream, order: &Order) -> Result<Value> {
-    stream.write_all(&json_line(order)?).await?;
+fn ask(mut stream: &Stream, order: &Order) -> Result<Value> {
+    stream.write_all(&json_line(order)?)?;
     let mut line = String::new();
-    BufReader::new(stream).read_line(&mut line).await?;
+    let answer = BufReader::new(stream).read_line(&mut line);
+    answer.context("the running gateway did not answer")?;
     let outcome: Result<Value, String> =
         serde_json::from_str(&line).context("the gateway left before it answered")?;
     outcome.map_err(anyhow::Error::msg)

@@ -12,6 +12,9 @@ use tokio::net::{UnixListener, UnixStream};
 
 use crate::ipc::{Reader, Writer};
 
+/// Neither the Secret Service nor the Keychain has a limit that a token could reach.
+pub const KEYCHAIN_CAPACITY: usize = usize::MAX;
+
 pub struct Listener {
     socket: UnixListener,
     /// The path and inode that we bound. A service manager's socket is its own to look after.

@@ -40,6 +40,10 @@ impl Keychain {
     }
 
     pub async fn set(&self, account: &str, token: &Token) -> anyhow::Result<()> {
+        let (length, capacity) = (token.expose().len(), platform::KEYCHAIN_CAPACITY);
+        if length > capacity {
+            bail!("it has {length} bytes, and this system's keychain holds at most {capacity}");
+        }
         self.run("set", account, token.expose()).await.map(drop)
     }
 

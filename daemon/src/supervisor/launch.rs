@@ -2,9 +2,9 @@
 
 use std::io::{self, BufRead, BufReader};
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use rebase_mcp_proto::detached::{Audience, Detached};
 use serde::{Deserialize, Serialize};
 
 use super::record::Role;
@@ -74,13 +74,8 @@ impl Plan {
 
     /// Blocks until the keeper has started the child and written its record.
     pub fn launch(&self) -> io::Result<Launched> {
-        let mut command = Command::new(platform::own_program()?);
-        command.arg(SUBCOMMAND);
-        command.stdin(Stdio::piped()).stdout(Stdio::piped());
-        command.stderr(Stdio::null());
-        let mut keeper = rebase_mcp_proto::platform::spawn_detached(&mut command)?;
-        let streams = keeper.stdin.take().zip(keeper.stdout.take());
-        let (input, output) = streams.ok_or(io::ErrorKind::BrokenPipe)?;
+        let keeper = Detached::new(&platform::own_program()?, &[SUBCOMMAND], Audience::Launcher);
+        let (input, output) = keeper.spawn()?;
         serde_json::to_writer(io::BufWriter::new(input), self)?;
         let mut answer = String::new();
         BufReader::new(output).read_line(&mut answer)?;

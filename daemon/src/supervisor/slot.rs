@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use rebase_mcp_proto::Home;
+use rebase_mcp_proto::platform::retry_while_in_use;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -103,7 +104,7 @@ impl Slot {
             format: u32,
         }
         let path = self.record_path();
-        let bytes = match fs::read(&path) {
+        let bytes = match retry_while_in_use(|| fs::read(&path)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
             bytes => bytes?,
         };
@@ -149,7 +150,7 @@ impl Slot {
     pub fn save(&self, record: &Record) -> io::Result<()> {
         let draft = self.0.join("record.draft");
         fs::write(&draft, serde_json::to_vec(record)?)?;
-        fs::rename(draft, self.record_path())
+        retry_while_in_use(|| fs::rename(&draft, self.record_path()))
     }
 
     /// Removes a finished run and its output.
@@ -192,7 +193,8 @@ impl Slot {
             record.phase = Phase::Lost;
             self.save(&record)?;
         }
-        lock.unlock()?;
+        // Wine reports a failure here though it has unlocked, and closing follows anyway.
+        let _ = lock.unlock();
         Ok(was_abandoned)
     }
 

@@ -6,14 +6,16 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::os::unix::process::{CommandExt, parent_id};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command};
 use std::time::Duration;
 
-use interprocess::local_socket::PeerCreds;
+use interprocess::local_socket::{GenericFilePath, prelude::*};
+
+pub use interprocess::local_socket::Stream;
 
 use crate::Home;
+use crate::detached::{Detached, Streams};
 
-/// The variables that a detached daemon keeps from its launcher.
+/// The variables that a detached process keeps from its launcher.
 pub const SYSTEM_VARIABLES: &[&str] = &["HOME"];
 
 /// `sun_path` holds 104 bytes on macOS and 108 on Linux, the terminator included.
@@ -33,15 +35,36 @@ pub fn socket_path(home: &Home) -> PathBuf {
     format!("/tmp/rebase-mcpd-{}/{}.sock", user_id(), home.digest()).into()
 }
 
-pub fn is_same_user(peer: &PeerCreds) -> bool {
-    peer.euid() == Some(user_id())
+/// Connects to a server of this user.
+pub fn connect(socket: &Path) -> io::Result<Stream> {
+    let stream = Stream::connect(socket.to_fs_name::<GenericFilePath>()?)?;
+    if stream.peer_creds()?.euid() != Some(user_id()) {
+        return Err(io::Error::other("it belongs to another user"));
+    }
+    Ok(stream)
+}
+
+/// Runs `exchange`, whose reading fails once `patience` has run out.
+pub fn with_deadline<T>(stream: &Stream, patience: Duration, exchange: impl FnOnce() -> T) -> T {
+    // macOS refuses the option once the peer has hung up, which the exchange then reports.
+    let _ = stream.set_recv_timeout(Some(patience));
+    let outcome = exchange();
+    let _ = stream.set_recv_timeout(None);
+    outcome
+}
+
+/// An open file stands in nobody's way here.
+pub fn retry_while_in_use<T>(mut operation: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    operation()
 }
 
 pub fn create_private_directory(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)?;
     let metadata = fs::metadata(path)?;
     let is_shared_on_purpose = metadata.mode() & 0o1000 != 0;
-    if metadata.uid() != user_id() || is_shared_on_purpose {
+    // In /tmp, another user could have left a link to a directory of ours, to redirect it later.
+    let is_planted = ![0, user_id()].contains(&fs::symlink_metadata(path)?.uid());
+    if metadata.uid() != user_id() || is_shared_on_purpose || is_planted {
         return Err(io::Error::other("it does not belong to this user alone"));
     }
     if metadata.mode() & 0o077 != 0 {
@@ -50,9 +73,13 @@ pub fn create_private_directory(path: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// Starts `command` in a session of its own and outside our process tree, since editors end a
-/// server by its group or by its descendants. The returned child is good only for its streams.
-pub fn spawn_detached(command: &mut Command) -> io::Result<Child> {
+/// Starts it in a session of its own and outside our process tree, since editors end a server by
+/// its group or by its descendants.
+pub fn spawn_detached(plan: Detached, streams: Streams) -> io::Result<()> {
+    let mut command = plan.command;
+    command.stdin(streams.input);
+    command.stdout(streams.output.try_clone()?);
+    command.stderr(streams.output);
     // Our own launcher may have leaked descriptors to us, and would wait for them to close.
     let inherited = fs::read_dir("/dev/fd").into_iter().flatten().flatten();
     let descriptors = inherited.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
@@ -71,11 +98,7 @@ pub fn spawn_detached(command: &mut Command) -> io::Result<Child> {
             _ => libc::_exit(0),
         });
     }
-    let mut child = command.spawn()?;
-    let stdin = child.stdin.take();
-    child.wait()?;
-    child.stdin = stdin;
-    Ok(child)
+    command.spawn()?.wait().map(drop)
 }
 
 /// Standard output without the standard library's line buffer.
