@@ -29,3 +29,5 @@ mod resources;
 #[cfg(target_os = "linux")]
 mod service;
 mod upstream_tools;
+#[cfg(windows)]
+mod windows;

@@ -1,6 +1,6 @@
 //! Finding a project's package manager, and running the real ones.
 
-use rebase_mcp_tests::rebase_project::{install_program, install_stand_in};
+use rebase_mcp_tests::rebase_project::install_stand_in;
 use rebase_mcp_tests::*;
 
 /// npm would otherwise ask its registry for a newer npm.
@@ -96,8 +96,8 @@ fn under_a_desktop_editors_path_the_projects_nvm_version_is_found() {
             .join(format!(".nvm/versions/node/{name}/bin"))
     };
     for name in ["v9.11.2", "v22.9.0", "v22.12.0", "v24.1.0"] {
-        install_program(&programs::node(), &version(name), "node");
-        install_program(
+        rebase_project::install_program(&programs::node(), &version(name), "node");
+        rebase_project::install_program(
             &programs::node_modules().join(".bin/pnpm"),
             &version(name),
             "pnpm",

@@ -1,8 +1,7 @@
 //! `project login`, and the renewal of its token.
 
 use rebase_mcp_tests::{
-    Launch, PocketBase, Sandbox, Session, Value, assert_contains, assert_lacks, column, json,
-    wait_until,
+    Launch, PocketBase, Sandbox, Session, assert_contains, assert_lacks, column, json,
 };
 
 use super::{INES, text};
@@ -170,6 +169,8 @@ fn a_code_signs_in_alone_or_as_the_second_factor_at_a_terminal() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_login_outlives_its_first_token_and_its_daemon_and_ends_with_the_account() {
+    use rebase_mcp_tests::{Value, wait_until};
+
     let (pocketbase, sandbox) = (PocketBase::start(), Sandbox::new());
     let keyring = rebase_mcp_tests::Keyring::start(&sandbox);
     let ines = pocketbase.create_user(INES);

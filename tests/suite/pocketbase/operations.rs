@@ -1,12 +1,12 @@
 //! The superuser's tools: collections, settings, logs, crons, SQL and backups.
 
-use rebase_mcp_tests::http::{Response, fetch};
+use rebase_mcp_tests::http::Response;
 use rebase_mcp_tests::{
     MockServer, PocketBase, Sandbox, Session, Value, assert_contains, assert_lacks, column, json,
     wait_for, wait_until,
 };
 
-use super::{decode, file, get, start, text};
+use super::{get, start, text};
 
 #[test]
 fn a_collection_is_created_described_emptied_and_deleted() {
@@ -213,6 +213,10 @@ fn a_cron_job_and_sql_change_the_database() {
 #[cfg(unix)]
 #[test]
 fn a_backup_is_made_downloaded_deleted_uploaded_and_restored() {
+    use rebase_mcp_tests::http::fetch;
+
+    use super::{decode, file};
+
     let (pocketbase, mut session) = start();
     pocketbase.create_collection("posts", &[("title", "text")]);
     pocketbase.create_record("posts", json!({"title": "before"}));

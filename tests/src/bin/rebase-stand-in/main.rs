@@ -105,9 +105,13 @@ fn idle_until(mut condition: impl FnMut() -> bool) {
 
 fn own_program() -> PathBuf {
     let program = env::current_exe().unwrap();
-    // Where it is installed as a copy, a package manager has to turn into `rebase`.
-    let sibling = program.with_file_name(format!("rebase{}", env::consts::EXE_SUFFIX));
-    if sibling.exists() { sibling } else { program }
+    let name = program.file_name().unwrap().to_string_lossy();
+    if name.starts_with("rebase") {
+        return program;
+    }
+    // Where it is installed as a copy, a package manager has to turn into the project's `rebase`.
+    let name = rebase_mcp_tests::programs::executable_name("rebase");
+    journal().0.join("node_modules").join(".bin").join(name)
 }
 
 fn journal() -> Journal {
