@@ -1,5 +1,9 @@
 //! Hides known secrets in errors, process output and logs.
 
+use std::ops::Range;
+
+use memchr::memmem;
+
 use crate::backend::escape;
 
 const MASK: &str = "[redacted]";
@@ -21,7 +25,6 @@ pub fn is_secret_name(name: &str) -> bool {
 
 #[derive(Clone, Default)]
 pub struct Masker {
-    /// Longest first, so that a secret which contains another is hidden whole.
     spellings: Vec<String>,
 }
 
@@ -39,20 +42,28 @@ impl Masker {
                 ]);
             }
         }
-        spellings.sort_by(|a: &String, b| b.len().cmp(&a.len()).then(a.cmp(b)));
+        spellings.sort();
         spellings.dedup();
         Self { spellings }
     }
 
     /// Hides the known secrets, and the passwords and tokens of any URL.
     pub fn apply(&self, text: &str) -> String {
-        let mut masked = mask_query_values(&mask_url_passwords(text));
+        // All are found before any is hidden, since hiding one could break up another.
+        let mut spans: Vec<_> = url_passwords(text).chain(query_secrets(text)).collect();
         for spelling in &self.spellings {
-            if masked.contains(spelling) {
-                masked = masked.replace(spelling, MASK);
-            }
+            let starts = memmem::find_iter(text.as_bytes(), spelling);
+            spans.extend(starts.map(|start| start..start + spelling.len()));
         }
-        masked
+        spans.sort_by_key(|span| span.start);
+        let (mut masked, mut done) = (String::with_capacity(text.len()), 0);
+        for span in spans {
+            if span.start >= done {
+                masked.extend([&text[done..span.start], MASK]);
+            }
+            done = done.max(span.end);
+        }
+        masked + &text[done..]
     }
 }
 
@@ -60,38 +71,28 @@ fn ends_url(character: char) -> bool {
     character.is_whitespace() || "\"'<>\\".contains(character)
 }
 
-fn mask_url_passwords(text: &str) -> String {
-    let mut pieces = text.split("://");
-    let mut masked = String::from(pieces.next().unwrap_or_default());
-    for piece in pieces {
-        masked.push_str("://");
-        let authority = &piece[..piece
-            .find(|c| c == '/' || ends_url(c))
-            .unwrap_or(piece.len())];
-        match (authority.find(':'), authority.rfind('@')) {
-            (Some(colon), Some(at)) if colon < at => {
-                masked.extend([&piece[..=colon], MASK, &piece[at..]])
-            }
-            _ => masked.push_str(piece),
-        }
-    }
-    masked
+fn url_passwords(text: &str) -> impl Iterator<Item = Range<usize>> {
+    memmem::find_iter(text.as_bytes(), "://").filter_map(|scheme_end| {
+        let start = scheme_end + "://".len();
+        let authority = text[start..].split(|c| c == '/' || ends_url(c)).next()?;
+        let (colon, at) = (authority.find(':')?, authority.rfind('@')?);
+        (colon < at).then_some(start + colon + 1..start + at)
+    })
 }
 
-fn mask_query_values(text: &str) -> String {
-    let mut masked = String::with_capacity(text.len());
+fn query_secrets(text: &str) -> Vec<Range<usize>> {
+    let mut spans = Vec::new();
     let mut rest = text;
     while let Some((before, after)) = rest.split_once('=') {
-        masked.extend([before, "="]);
         let lead = before.trim_end_matches(|c: char| c.is_ascii_alphanumeric() || "_-".contains(c));
         let name = &before[lead.len()..];
         // Go writes an ampersand in JSON as an escape.
         let is_parameter = lead.ends_with(['?', '&']) || name.starts_with("u0026");
         rest = after;
         if is_parameter && is_secret_name(name) {
-            masked.push_str(MASK);
             rest = after.trim_start_matches(|c| c != '&' && !ends_url(c));
+            spans.push(text.len() - after.len()..text.len() - rest.len());
         }
     }
-    masked + rest
+    spans
 }
