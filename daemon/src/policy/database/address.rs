@@ -81,7 +81,13 @@ fn parse(text: &str) -> Option<Url> {
     let mut parameters = query.split('&');
     let has_late_at =
         path.contains('@') || parameters.any(|part| part.contains('@') && !is_user_parameter(part));
-    if has_late_at || rest.contains('#') {
+    // libpq ends the user at the first `@`, and takes what follows for a list of hosts.
+    let has_host_list = authority
+        .split_once('@')
+        .is_some_and(|(_, hosts)| hosts.contains(','));
+    // A URL parser drops tabs and line ends, and libpq keeps them.
+    let has_control = text.contains(char::is_control);
+    if has_late_at || has_host_list || has_control || rest.contains('#') {
         return None;
     }
     let address = authority.rsplit('@').next()?;
