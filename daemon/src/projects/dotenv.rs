@@ -77,11 +77,19 @@ fn value(raw: &str) -> String {
     let raw = raw.trim_matches(is_space);
     let mut value = String::new();
     let mut rest = raw;
+    // Looking again for a quote that nothing closes would take quadratic time.
+    let mut unclosed = Vec::new();
     // dotenv strips a pair of quotes from any line's start to any later line's end.
     while !rest.is_empty() {
-        if let Some(closing) = closing_quote(rest) {
-            value.push_str(&rest[1..closing]);
-            rest = &rest[closing + 1..];
+        let opens = |first: &char| QUOTES.contains(first) && !unclosed.contains(first);
+        if let Some(quote) = rest.chars().next().filter(opens) {
+            match closing_quote(rest, quote) {
+                Some(closing) => {
+                    value.push_str(&rest[1..closing]);
+                    rest = &rest[closing + 1..];
+                }
+                None => unclosed.push(quote),
+            }
         }
         let line = rest.split_inclusive(LINE_ENDS).next().unwrap_or_default();
         value.push_str(line);
@@ -94,8 +102,7 @@ fn value(raw: &str) -> String {
     }
 }
 
-fn closing_quote(text: &str) -> Option<usize> {
-    let quote = text.chars().next().filter(|first| QUOTES.contains(first))?;
+fn closing_quote(text: &str, quote: char) -> Option<usize> {
     let ends_line = |&index: &usize| {
         text[index + 1..]
             .chars()
