@@ -58,7 +58,8 @@ fn plain(line: &str) -> String {
             cells.join("\t")
         });
         let mut drafts = drafts.skip_while(String::is_empty);
-        drafts.next().unwrap_or_default()
+        // The stripper lets DEL through.
+        drafts.next().unwrap_or_default().replace('\x7f', "")
     } else {
         line.to_owned()
     };
