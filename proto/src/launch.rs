@@ -53,6 +53,8 @@ pub fn connect_or_start(home: &Home, hello: &Hello) -> io::Result<Link> {
     // Held through a hand-over too, so that an older shim cannot start its own release in the gap.
     let _starting = lock(home.start_lock()?)?;
     let mut may_replace = true;
+    // A daemon that is ended just as it starts must not condemn a session to a private one.
+    let mut retries = 2;
     let deadline = Instant::now() + LEAVING_PATIENCE;
     loop {
         match connect(home, hello) {
@@ -68,6 +70,7 @@ pub fn connect_or_start(home: &Home, hello: &Hello) -> io::Result<Link> {
                     match connect(home, hello) {
                         // A daemon that was started by hand may have won the lifetime lock.
                         Err(_) if home.has_daemon() => {}
+                        Err(_) if retries > 0 => retries -= 1,
                         Err(_) => return Err(io::Error::other(report)),
                         link => return link,
                     }
