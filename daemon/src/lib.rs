@@ -8,6 +8,7 @@ pub mod environment;
 mod gateway;
 mod ipc;
 pub mod jobs;
+mod json;
 mod log;
 pub mod mcp;
 mod platform;

@@ -2,6 +2,7 @@
 //! tags each line that it sends back, so that the shim never has to parse a result.
 
 use serde::Serialize;
+use serde_json::value::RawValue;
 
 /// The longest line that a client may send, without its line end.
 pub const MAX_FRAME: usize = 16 << 20;
@@ -48,6 +49,16 @@ impl<'a> Downstream<'a> {
             Self::Resume(value) => [b"R", value, b"\n"].concat(),
             Self::Leaving => b"L\n".to_vec(),
         }
+    }
+}
+
+/// A usable request id, spelt the one way that both sides use.
+pub fn id_text(id: &RawValue) -> Option<String> {
+    match id.get() {
+        text if text.starts_with('"') => serde_json::from_str::<String>(text)
+            .and_then(|text| serde_json::to_string(&text))
+            .ok(),
+        number => number.parse::<i64>().ok().map(|number| number.to_string()),
     }
 }
 

@@ -2,13 +2,14 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
-use rebase_mcp_proto::frame::{INVALID_REQUEST, PARSE_ERROR};
+use rebase_mcp_proto::frame::{INVALID_REQUEST, MAX_FRAME, PARSE_ERROR, id_text};
 use serde::{Deserialize, Deserializer};
-use serde_json::Value;
 use serde_json::value::RawValue;
 
 /// The id of an answer to something that has no usable id.
 pub const NO_ID: &str = "null";
+/// How far into an oversized line its id is sought. A parser may have to hold all that it reads.
+const ID_SEARCH_LENGTH: usize = 8 * MAX_FRAME;
 
 /// Ids are kept as JSON text, spelt the way the daemon spells them.
 pub enum Incoming {
@@ -27,11 +28,12 @@ pub enum Incoming {
     },
 }
 
+/// Holds text and no tree, which could take fifty times the memory.
 #[derive(Deserialize)]
 struct Envelope {
     #[serde(default, deserialize_with = "present")]
-    id: Option<Value>,
-    method: Option<Value>,
+    id: Option<Box<RawValue>>,
+    method: Option<Box<RawValue>>,
     #[serde(default, deserialize_with = "present")]
     result: Option<serde::de::IgnoredAny>,
     error: Option<serde::de::IgnoredAny>,
@@ -67,8 +69,9 @@ pub fn classify(message: &[u8]) -> Incoming {
             );
         }
     };
-    let id = envelope.id.as_ref().and_then(id_text);
-    match (envelope.method.as_ref().and_then(Value::as_str), id) {
+    let id = envelope.id.as_deref().and_then(id_text);
+    let method = (envelope.method).and_then(|raw| serde_json::from_str::<String>(raw.get()).ok());
+    match (method.as_deref(), id) {
         (Some(_), Some(id)) => Incoming::Request { id },
         (Some(_), None) if envelope.id.is_some() => invalid(
             None,
@@ -76,9 +79,7 @@ pub fn classify(message: &[u8]) -> Incoming {
             "An id must be a string or a 64-bit whole number.",
         ),
         (Some("notifications/cancelled"), None) => {
-            let message: Value = serde_json::from_slice(message).unwrap_or_default();
-            id_text(&message["params"]["requestId"])
-                .map_or(Incoming::Unanswered, |id| Incoming::Cancellation { id })
+            cancelled_id(message).map_or(Incoming::Unanswered, |id| Incoming::Cancellation { id })
         }
         (Some(_), None) => Incoming::Unanswered,
         (None, _) if envelope.result.is_some() || envelope.error.is_some() => Incoming::Unanswered,
@@ -86,11 +87,18 @@ pub fn classify(message: &[u8]) -> Incoming {
     }
 }
 
-fn id_text(id: &Value) -> Option<String> {
-    match id {
-        Value::String(_) => Some(id.to_string()),
-        _ => id.as_i64().map(|number| number.to_string()),
+fn cancelled_id(message: &[u8]) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Cancellation {
+        params: Params,
     }
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Params {
+        request_id: Box<RawValue>,
+    }
+    let Cancellation { params } = serde_json::from_slice(message).ok()?;
+    id_text(&params.request_id)
 }
 
 /// Consumes the rest of a line that began with `head`, keeping nothing but its id.
@@ -99,7 +107,8 @@ pub fn skip_oversized(head: &[u8], input: &mut impl BufRead) -> io::Result<Strin
         input,
         ended: false,
     };
-    let envelope = serde_json::from_reader::<_, Envelope>(BufReader::new(head.chain(&mut rest)));
+    let searched = head.chain(&mut rest).take(ID_SEARCH_LENGTH as u64);
+    let envelope = serde_json::from_reader::<_, Envelope>(BufReader::new(searched));
     if !rest.ended {
         rest.input.skip_until(b'\n')?;
     }

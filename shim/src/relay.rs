@@ -16,6 +16,8 @@ use crate::ledger::{Batch, Ledger, Open};
 
 /// Past this we stop reading, which bounds what a client that never reads can pile up.
 const MAX_OPEN_REQUESTS: usize = 1024;
+/// The answers to a batch are all held until the last one is there.
+const MAX_BATCH: usize = 1000;
 /// Lets `printf … | rebase-mcp` see its answers, and still ends before an editor's SIGKILL.
 const LAST_ANSWERS_PATIENCE: Duration = Duration::from_secs(1);
 const OUTCOME_UNKNOWN: &str = "The connection to rebase-mcpd was lost, so the outcome of this \
@@ -62,6 +64,10 @@ impl Relay {
             .starts_with(b"[")
             .then(|| serde_json::from_slice::<Vec<&RawValue>>(line));
         match items {
+            Some(Ok(items)) if items.len() > MAX_BATCH => {
+                let reason = "The batch is over the limit of 1,000 messages. Nothing was done.";
+                self.refuse(envelope::NO_ID, INVALID_REQUEST, reason, None);
+            }
             Some(Ok(items)) if !items.is_empty() => {
                 let batch = Batch::default();
                 for item in items {

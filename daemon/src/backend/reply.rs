@@ -42,7 +42,8 @@ impl Reply {
     pub fn acknowledged(self) -> Result<(), Failure> {
         let reply = self.successful()?;
         if !reply.body.trim_ascii().is_empty() {
-            reply.json::<serde::de::IgnoredAny>()?;
+            serde_json::from_slice::<serde::de::IgnoredAny>(&reply.body)
+                .map_err(|_| Failure::not_json(&reply.body))?;
         }
         Ok(())
     }
@@ -63,6 +64,8 @@ impl Reply {
     }
 
     pub fn json<'a, T: Deserialize<'a>>(&'a self) -> Result<T, Failure> {
+        crate::json::check_size(&self.body)
+            .map_err(|why| Failure::new(format!("The backend's reply {why}.")))?;
         serde_json::from_slice(&self.body).map_err(|_| Failure::not_json(&self.body))
     }
 

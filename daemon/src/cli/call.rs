@@ -35,6 +35,7 @@ pub fn run(given: Arguments) -> Exit {
             "the arguments are over the limit of 16 MiB a frame"
         );
     }
+    crate::json::check_size(text.as_bytes()).map_err(|why| anyhow::anyhow!("the call {why}"))?;
     let arguments = serde_json::from_str(text.trim_start_matches('\u{feff}'))
         .context(r#"the arguments must be a JSON object, such as '{"collection":"posts"}'"#)?;
     let result = call(&given.tool, arguments)?;

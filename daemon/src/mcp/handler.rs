@@ -1,5 +1,6 @@
 //! What each MCP request means for a session.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,6 +22,8 @@ use crate::session::Session;
 /// Further calls wait their turn, so that one flooding session cannot delay the others.
 const CALLS_AT_ONCE: usize = 16;
 const ROOTS_PATIENCE: Duration = Duration::from_secs(2);
+const PANICKED: &str =
+    "The call hit a bug in rebase-mcpd, so its outcome is unknown. daemon.log has the place.";
 
 type Context = RequestContext<RoleServer>;
 
@@ -182,9 +185,12 @@ impl ServerHandler for Handler {
                 .for_each(|place| self.outbox.release(place));
             result
         };
+        // rmcp would leave a request whose task has panicked with no answer at all.
+        let call = AssertUnwindSafe(call).catch_unwind();
         match context.ct.run_until_cancelled(call).await {
-            Some(Some(result)) => Ok(convert::result(result).into()),
-            Some(None) => Err(ErrorData::invalid_params(
+            Some(Ok(Some(result))) => Ok(convert::result(result).into()),
+            Some(Err(_)) => Err(ErrorData::internal_error(PANICKED, None)),
+            Some(Ok(None)) => Err(ErrorData::invalid_params(
                 format!("Unknown tool: {}", quoted(&request.name)),
                 None,
             )),

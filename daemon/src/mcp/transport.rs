@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use rebase_mcp_proto::frame::{Downstream, INVALID_REQUEST, error_message};
+use rebase_mcp_proto::frame::{Downstream, INVALID_REQUEST, error_message, id_text};
 use rmcp::RoleServer;
 use rmcp::model::{
     CallToolRequest, CallToolRequestParams, ClientJsonRpcMessage, ClientRequest, GetMeta,
@@ -16,6 +16,7 @@ use serde_json::value::RawValue;
 
 use super::Outbox;
 use crate::ipc::Lines;
+use crate::json;
 use crate::session::Session;
 
 const INVALID_PARAMS: i32 = -32602;
@@ -87,7 +88,8 @@ struct Refusal {
 
 #[derive(Deserialize)]
 struct Envelope<'a> {
-    id: Option<Value>,
+    #[serde(borrow)]
+    id: Option<&'a RawValue>,
     method: Option<String>,
     #[serde(borrow)]
     jsonrpc: Option<&'a RawValue>,
@@ -107,16 +109,11 @@ struct CallParams {
 /// A refusal is `None` when the message is not one that gets an answer.
 fn parse(line: &[u8]) -> Result<ClientJsonRpcMessage, Option<Refusal>> {
     let text = String::from_utf8_lossy(line);
+    json::check_size(line).map_err(|why| unreadable(&text, format!("The request {why}.")))?;
     let envelope: Envelope =
-        serde_json::from_str(&text).map_err(|error| unreadable(&text, &error))?;
-    let id = envelope.id.as_ref().filter(|_| envelope.method.is_some());
-    let refuse = |code, reason: String| {
-        id.map(|id| Refusal {
-            id: id.to_string(),
-            code,
-            reason,
-        })
-    };
+        serde_json::from_str(&text).map_err(|error| unreadable(&text, explain(&error)))?;
+    let id = envelope.id.filter(|_| envelope.method.is_some());
+    let refuse = |code, reason: String| id.and_then(id_text).map(|id| Refusal { id, code, reason });
     if matches!(text, std::borrow::Cow::Owned(_)) {
         return Err(refuse(
             INVALID_REQUEST,
@@ -131,32 +128,40 @@ fn parse(line: &[u8]) -> Result<ClientJsonRpcMessage, Option<Refusal>> {
             "\"jsonrpc\" must be \"2.0\".".into(),
         ));
     }
-    let request_id = id.and_then(|id| match id {
-        Value::String(text) => Some(RequestId::String(text.as_str().into())),
-        number => number.as_i64().map(RequestId::Number),
+    let request_id = id.and_then(|id| match id.get().parse() {
+        Ok(number) => Some(RequestId::Number(number)),
+        Err(_) => Some(RequestId::String(
+            serde_json::from_str::<String>(id.get()).ok()?.into(),
+        )),
     });
     match (envelope.method.as_deref(), request_id) {
         // rmcp tries each kind of request in turn on a copy, which is too slow for every call.
         (Some("tools/call"), Some(id)) => call(envelope.params.map_or("", RawValue::get))
             .map(|request| JsonRpcMessage::request(request, id))
             .map_err(|error| refuse(INVALID_PARAMS, explain(&error))),
-        _ => serde_json::from_str(&text).map_err(|error| refuse(INVALID_REQUEST, explain(&error))),
+        (_, id) => match serde_json::from_str(&text) {
+            Ok(request @ JsonRpcMessage::Request(_)) => Ok(request),
+            // rmcp takes a request that it cannot read for whatever else fits, which has no answer.
+            Ok(_) if id.is_some() => Err(refuse(
+                INVALID_REQUEST,
+                "The request cannot be read.".into(),
+            )),
+            other => other.map_err(|error| refuse(INVALID_REQUEST, explain(&error))),
+        },
     }
 }
 
 /// The shim reads less of a message than we do, and waits for an answer to all it took for requests.
-fn unreadable(text: &str, error: &serde_json::Error) -> Option<Refusal> {
+fn unreadable(text: &str, reason: String) -> Option<Refusal> {
     #[derive(Deserialize)]
-    struct Identified {
-        id: Value,
+    struct Identified<'a> {
+        #[serde(borrow)]
+        id: &'a RawValue,
     }
     Some(Refusal {
-        id: serde_json::from_str::<Identified>(text)
-            .ok()?
-            .id
-            .to_string(),
+        id: id_text(serde_json::from_str::<Identified>(text).ok()?.id)?,
         code: INVALID_REQUEST,
-        reason: explain(error),
+        reason,
     })
 }
 
@@ -169,7 +174,9 @@ fn call(params: &str) -> serde_json::Result<ClientRequest> {
     let arguments: Option<JsonObject> = match arguments {
         Value::Object(arguments) => Some(arguments),
         // Some clients encode objects twice.
-        Value::String(text) => serde_json::from_str(&text)?,
+        Value::String(text) => json::check_size(text.as_bytes())
+            .map_err(|why| serde::de::Error::custom(format!("it {why}")))
+            .and_then(|()| serde_json::from_str(&text))?,
         other => serde_json::from_value(other)?,
     };
     let params = CallToolRequestParams::new(name).with_arguments(arguments.unwrap_or_default());

@@ -2,11 +2,10 @@
 
 use std::borrow::Cow;
 
-use indexmap::IndexMap;
-use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::paging::{Members, Paging};
+use super::split::{first_rows, members};
 
 /// Mended paging fields may be longer than the backend's.
 const PAGING_SLACK: usize = 48;
@@ -81,25 +80,25 @@ fn cut_rows(
     advice: &mut Vec<String>,
 ) -> Option<Cow<'static, str>> {
     let mut page = match paging.rows_key() {
-        Some(key) if json.starts_with('{') => Some((key, members(json)?)),
+        Some(key) if json.starts_with('{') => Some((key, members(json, room)?)),
         _ => None,
     };
     let list = match &mut page {
         Some((key, members)) => std::mem::take(members.get_mut(*key)?),
         None => json.into(),
     };
-    let rows: Vec<&RawValue> = serde_json::from_str(&list).ok()?;
+    let (rows, total) = first_rows(&list, room)?;
     let overhead = json.len() - list.len() + PAGING_SLACK;
     let room = room.checked_sub(overhead).filter(|&room| room >= 100)?;
 
-    let oversized_row_room = if rows.len() == 1 {
+    let oversized_row_room = if total == 1 {
         room
     } else {
         (room / 4).max(100)
     };
     let mut kept = Vec::new();
     let mut used = 0;
-    for row in rows.iter().map(|row| row.get()) {
+    for row in rows {
         let row = if row.len() > room {
             shrink(row, oversized_row_room, 0)
         } else {
@@ -111,14 +110,13 @@ fn cut_rows(
         used += row.len() + 1;
         kept.push(row);
     }
-    if kept.len() < rows.len() {
+    if kept.len() < total {
         let mut none = Members::new();
         let members = page.as_mut().map_or(&mut none, |(_, members)| members);
         let (count, next_step) = paging.mend(members, kept.len());
         kept.truncate(count);
         advice.push(format!(
-            "Cut to the first {count} of {} rows to fit. {next_step}",
-            rows.len()
+            "Cut to the first {count} of {total} rows to fit. {next_step}"
         ));
     }
     let list = format!("[{}]", kept.join(","));
@@ -134,7 +132,7 @@ fn cut_rows(
 /// Replaces the largest values with markers until `json` fits.
 fn shrink(json: &str, room: usize, depth: usize) -> Cow<'static, str> {
     let whole = || marker(TOO_LARGE, json.len()).to_string().into();
-    let Some(mut members) = (depth < MAX_SHRINK_DEPTH).then(|| members(json)).flatten() else {
+    let Some(mut members) = members(json, room).filter(|_| depth < MAX_SHRINK_DEPTH) else {
         return whole();
     };
     let mut largest_first: Vec<_> = members.values_mut().collect();
@@ -157,15 +155,6 @@ fn shrink(json: &str, room: usize, depth: usize) -> Cow<'static, str> {
     } else {
         whole()
     }
-}
-
-fn members(json: &str) -> Option<Members<'_>> {
-    let raw: IndexMap<String, &RawValue> = serde_json::from_str(json).ok()?;
-    Some(
-        raw.into_iter()
-            .map(|(key, value)| (key, value.get().into()))
-            .collect(),
-    )
 }
 
 fn object(members: &Members) -> String {

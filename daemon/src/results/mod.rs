@@ -6,6 +6,7 @@ mod fence;
 mod mask;
 mod paging;
 mod render;
+mod split;
 
 use bytes::Bytes;
 use serde_json::Value;

@@ -42,8 +42,10 @@ impl Paging {
         let set = |page: &mut Members, key: &str, value: Value| {
             page.insert(key.into(), value.to_string().into());
         };
-        let go_on =
-            |offset: usize| format!("Call again with offset {} for the rest.", offset + fitting);
+        let go_on = |offset: usize| {
+            let next = offset.saturating_add(fitting);
+            format!("Call again with offset {next} for the rest.")
+        };
         let next_step = match self {
             Self::Single | Self::Rows(_) => "Narrow the request to see the rest.".into(),
             Self::RebaseRows => {
@@ -71,13 +73,13 @@ impl Paging {
                 let pages_before = number(page, "page").unwrap_or(1).saturating_sub(1);
                 let start = pages_before.saturating_mul(number(page, "perPage").unwrap_or(0));
                 let size = (1..=fitting).rfind(|size| start % size == 0).unwrap_or(1);
-                let current = start / size + 1;
+                let current = (start / size).saturating_add(1);
                 set(page, "page", current.into());
                 set(page, "perPage", size.into());
                 if let Some(total) = number(page, "totalItems") {
                     set(page, "totalPages", total.div_ceil(size).into());
                 }
-                let next = current + 1;
+                let next = current.saturating_add(1);
                 return (
                     size,
                     format!("Call again with page {next} and perPage {size} for the rest."),

@@ -122,6 +122,11 @@ impl Argument {
 
     /// The value in its declared shape, or `None` for the filler that some models send.
     pub(super) fn accept(&self, given: Value) -> Result<Option<Value>, Failure> {
+        let may_be_json = self.shape != Shape::String;
+        if let Some(text) = given.as_str().filter(|_| may_be_json) {
+            crate::json::check_size(text.as_bytes())
+                .map_err(|why| Failure::new(format!("Argument {} {why}.", quoted(&self.name))))?;
+        }
         let expects_text = matches!(
             self.shape,
             Shape::String | Shape::StringOrList | Shape::Choice(_)

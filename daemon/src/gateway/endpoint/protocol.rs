@@ -97,8 +97,14 @@ pub async fn respond(
 ) -> Result<Response, Refusal> {
     let refuse =
         |code, message: String| Some(Answer(Value::Null, Err(Fault::bad_request(code, message))));
-    let answer = match serde_json::from_slice(body) {
-        Err(error) => refuse(PARSE_ERROR, format!("The body is not JSON: {error}")),
+    let parsed = crate::json::check_size(body)
+        .map_err(|why| (INVALID_REQUEST, format!("The body {why}")))
+        .and_then(|()| {
+            serde_json::from_slice(body)
+                .map_err(|error| (PARSE_ERROR, format!("The body is not JSON: {error}")))
+        });
+    let answer = match parsed {
+        Err((code, message)) => refuse(code, message),
         Ok(Value::Array(_)) if header(headers, VERSION_HEADER) > Some(LAST_WITH_BATCHES) => refuse(
             INVALID_REQUEST,
             "This protocol revision has no batches".into(),

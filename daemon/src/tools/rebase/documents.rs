@@ -246,8 +246,12 @@ fn pass_on_rows(call: &Call, reply: Reply) -> Outcome {
     if call.arguments.flag("includeBinary") || memmem::find(&reply.body, b";base64,").is_none() {
         return call.pass_on(reply);
     }
-    let mut rows = reply.json()?;
-    let omitted = omit_binary(&mut rows, &call.arguments.texts("fields"));
+    // What is too large to take apart is still cut to the cap.
+    let Ok(mut rows) = reply.json() else {
+        return call.pass_on(reply);
+    };
+    let wanted = BTreeSet::from_iter(call.arguments.texts("fields"));
+    let omitted = omit_binary(&mut rows, &wanted);
     let output = Output::json(&rows, call.tool.paging);
     Ok(if omitted {
         output.advise("Pass includeBinary to get the omitted binary values.")
@@ -256,7 +260,7 @@ fn pass_on_rows(call: &Call, reply: Reply) -> Outcome {
     })
 }
 
-fn omit_binary(value: &mut Value, wanted: &[&str]) -> bool {
+fn omit_binary(value: &mut Value, wanted: &BTreeSet<&str>) -> bool {
     let mut omitted = false;
     match value {
         Value::Array(items) => items
@@ -265,7 +269,7 @@ fn omit_binary(value: &mut Value, wanted: &[&str]) -> bool {
         Value::Object(members) => {
             for (_, member) in members
                 .iter_mut()
-                .filter(|(key, _)| !wanted.contains(&key.as_str()))
+                .filter(|(key, _)| !wanted.contains(key.as_str()))
             {
                 omitted |= omit_binary(member, wanted);
             }

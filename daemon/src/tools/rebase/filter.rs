@@ -29,10 +29,19 @@ const RESERVED_KEYS: &str = "limit offset page after orderBy include fields dist
     searchString searchExplain vector_search vector vector_distance vector_threshold or and not \
     where select groupBy deleted hard";
 
+/// A name is repeated for each of its conditions, so without a bound the query grows quadratically.
+const LONGEST_COLUMN: usize = 256;
+
 pub fn conditions(filter: &Map<String, Value>) -> Result<Vec<(String, String)>, Failure> {
     let mut pairs = Vec::new();
     let mut reserved = Map::new();
     for (column, condition) in filter {
+        if column.len() > LONGEST_COLUMN {
+            return Err(Failure::new(format!(
+                "The column name {} is over the limit of {LONGEST_COLUMN} bytes.",
+                quoted(column)
+            )));
+        }
         let mut encoded = encode_all(condition)
             .filter(|_| !column.is_empty())
             .ok_or_else(|| {
