@@ -42,8 +42,8 @@ pub fn stop(keep_dev_servers: bool) -> anyhow::Result<()> {
 
 pub fn stop_daemon(home: &Home, keep_dev_servers: bool) -> anyhow::Result<()> {
     // Keeps a session from starting the next daemon before we have seen this one go.
-    let starting = home.has_daemon().then(|| home.start_lock()).transpose()?;
-    let _ = starting.as_ref().map(|lock| lock.try_lock());
+    let has_run = home.path().exists();
+    let _starting = has_run.then(|| home.start_lock().and_then(launch::lock));
     let Some(changing) = client::ask_running::<usize>(&Request::Stop { keep_dev_servers })? else {
         say("No daemon is running.");
         return Ok(());
