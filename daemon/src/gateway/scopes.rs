@@ -133,6 +133,12 @@ impl Declared {
         Ok(())
     }
 
+    /// Whether a path spells `segment` out, so that the operator surely meant it.
+    pub fn names(&self, segment: &str) -> bool {
+        let mut segments = self.paths.iter().flat_map(|it| it.split('/'));
+        segments.any(|it| it == segment)
+    }
+
     /// `matches` compares a literal segment of a pattern with one of `path`.
     pub fn reaches(&self, method: &Method, path: &str, matches: fn(&str, &str) -> bool) -> bool {
         let fits = |pattern: &String| {

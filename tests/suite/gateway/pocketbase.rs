@@ -51,7 +51,11 @@ fn the_tools_follow_the_accounts_rights() {
 
 #[test]
 fn options_narrow_the_tools() {
-    let (_pocketbase, gateway) = start(&["--groups", "records, backups", "--read-only"]);
+    let (_pocketbase, gateway) = start(&[
+        "--groups",
+        "records, backups, pb_dry_run_view",
+        "--read-only",
+    ]);
     let superuser = connect_superuser(&gateway, "full");
     assert_eq!(
         superuser.tool_names(),

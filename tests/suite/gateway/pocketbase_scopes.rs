@@ -1,7 +1,7 @@
 //! Chosen scopes on PocketBase, which has none of its own.
 
 use rebase_mcp_tests::gateway::{Gateway, Plan};
-use rebase_mcp_tests::{PocketBase, Value, assert_contains, json};
+use rebase_mcp_tests::{PocketBase, Value, assert_contains, assert_lacks, json};
 
 use super::{ADA, ALL_DATA, connect_superuser, pocketbase_with_notes};
 
@@ -124,7 +124,7 @@ fn every_item_of_a_batch_is_held_to_the_scopes() {
     client.assert_needs(
         "data:write:topics",
         "pb_run_batch",
-        with(json!({"method": "post", "url": TOPICS})),
+        with(json!({"method": "POST", "url": TOPICS})),
     );
     client.assert_needs(
         "data:delete:notes",
@@ -179,9 +179,113 @@ fn a_superusers_data_scopes_do_not_lead_to_full_access() {
     }
     client.assert_needs("full", "pb_download_backup", json!({"key": "a.zip"}));
     client.assert_needs("full", "pb_run_sql", json!({"query": "SELECT 1"}));
-    let probe = json!({"collection": "notes", "filter": "@collection._superusers.tokenKey ?~ 'a'"});
-    assert_contains!(
-        client.call("pb_list_records", probe).failed(),
-        "needs the scope full"
+    for (collection, filter) in [
+        ("notes", "@collection._superusers.tokenKey ?~ 'a'"),
+        ("notes", "@request.auth.email ~ 'a'"),
+        ("notes", "owner.password ~ '$2a%'"),
+        ("users", "tokenKey ~ 'a'"),
+    ] {
+        let probe = json!({"collection": collection, "filter": filter});
+        assert_contains!(
+            client.call("pb_list_records", probe).failed(),
+            "needs the scope full"
+        );
+    }
+}
+
+#[test]
+fn data_scopes_cannot_set_how_an_account_signs_in() {
+    let (pocketbase, gateway) = start();
+    pocketbase.admin(
+        "PATCH",
+        "/api/collections/users",
+        json!({"manageRule": "id = @request.auth.id"}),
     );
+    pocketbase.create_collection("contacts", &[("email", "text")]);
+    let id = pocketbase.records("users")[0]["id"].take();
+    let url = format!("/api/collections/users/records/{}", id.as_str().unwrap());
+    let update = |data: &Value| json!({"collection": "users", "id": id, "data": data});
+    let superuser = connect_superuser(&gateway, ALL_DATA);
+    for client in [&superuser, &gateway.connect(ADA, ALL_DATA)] {
+        for data in [
+            json!({"password": "chosen-by-the-app", "passwordConfirm": "chosen-by-the-app"}),
+            json!({"email": "app@example.test"}),
+        ] {
+            client.assert_needs("full", "pb_update_record", update(&data));
+            let item = json!({"method": "PATCH", "url": url, "body": data});
+            client.assert_needs("full", "pb_run_batch", batch(&[item]));
+        }
+        client
+            .call("pb_update_record", update(&json!({"name": "Ada"})))
+            .ok();
+    }
+    let contact = json!({"collection": "contacts", "data": {"email": ADA}});
+    superuser.call("pb_create_record", contact).ok();
+}
+
+#[test]
+fn a_declared_wildcard_does_not_reach_the_system_collections() {
+    let pocketbase = pocketbase_with_notes("");
+    let file = r#"
+        [[scope]]
+        name = "add"
+        description = "Add records"
+        methods = ["POST"]
+        paths = ["/api/collections/*/records"]
+
+        [[scope]]
+        name = "invite"
+        description = "Invite people"
+        methods = ["POST"]
+        paths = ["/api/collections/users/records"]
+    "#;
+    let gateway = Plan::pocketbase(&pocketbase.url())
+        .with_file("--tools", file)
+        .start();
+    let account = |collection: &str| {
+        let password = PocketBase::PASSWORD;
+        let data =
+            json!({"email": "cy@example.test", "password": password, "passwordConfirm": password});
+        json!({"collection": collection, "data": data})
+    };
+    let client = connect_superuser(&gateway, "add");
+    for collection in ["_superusers", "users"] {
+        client.assert_needs("full", "pb_create_record", account(collection));
+    }
+    client.assert_needs(
+        "full",
+        "pb_create_record",
+        json!({"collection": "_otps", "data": {}}),
+    );
+    client.call("pb_create_record", account("topics")).ok();
+    connect_superuser(&gateway, "invite")
+        .call("pb_create_record", account("users"))
+        .ok();
+}
+
+#[test]
+fn an_update_is_no_way_to_read() {
+    let (pocketbase, gateway) = start();
+    let id = pocketbase.records("notes")[0]["id"].take();
+    let writer = gateway.connect(ADA, "data:write:notes");
+    let upsert = json!({"method": "PUT", "url": NOTES, "body": {"id": id}});
+    for (tool, arguments) in [
+        (
+            "pb_update_record",
+            json!({"collection": "notes", "id": id, "data": {}}),
+        ),
+        ("pb_run_batch", batch(&[upsert])),
+    ] {
+        assert_lacks!(writer.call(tool, arguments).ok().raw.to_string(), ADA);
+    }
+}
+
+#[test]
+fn a_batch_item_cannot_forge_its_address() {
+    let (_pocketbase, gateway) = start();
+    let item = json!({"method": "POST", "url": NOTES, "headers": {"X-Forwarded-For": "192.0.2.1"}});
+    let result = gateway
+        .connect(ADA, "full")
+        .call("pb_run_batch", batch(&[item]));
+    assert_contains!(result.failed(), "cannot have headers");
 }

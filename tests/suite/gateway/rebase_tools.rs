@@ -54,7 +54,28 @@ fn each_scope_brings_its_own_tools_and_no_others() {
     ] {
         narrow.call("query_collection", arguments).failed();
     }
+    narrow
+        .call(
+            "get_document",
+            json!({"collection": "notes", "id": "1/books"}),
+        )
+        .failed();
     assert!(site.data_requests().is_empty());
+}
+
+#[test]
+fn an_update_is_no_way_to_read() {
+    let Site {
+        gateway, rebase, ..
+    } = &Site::start();
+    rebase.insert("books", json!({"title": "Orlando"}));
+    let writer = gateway.connect(ADA, "data:write data:read:notes");
+    let result = writer.call(
+        "update_document",
+        books(json!({"id": 1, "data": {"year": 1928}})),
+    );
+    assert_lacks!(result.ok().raw.to_string(), "Orlando");
+    assert_eq!(rebase.rows("books")[0]["year"], 1928);
 }
 
 #[test]

@@ -3,23 +3,21 @@
 
 use std::collections::HashSet;
 
-use serde_json::Value;
-
 use super::{
+    accounts, batch,
     bearer::Bearer,
     relations::{self, Reach},
 };
 use crate::{
-    backend::{Kind, Method, Payload, Request, escape},
+    backend::{Kind, Method, Request},
     gateway::{
-        scopes::{DELETE, FULL, READ, Scopes, WRITE, is_collection_name},
+        scopes::{DELETE, Declared, FULL, READ, Scopes, WRITE, is_collection_name},
         settings::Settings,
     },
     results::{Failure, quoted},
     tools::{Call, Tool},
 };
 
-const BATCH: &str = "/api/batch";
 const HEALTH: &str = "/api/health";
 
 pub enum Denial {
@@ -77,7 +75,7 @@ impl<'a> Access<'a> {
         };
         match (self.settings.kind, &*endpoint.path) {
             (Kind::PocketBase, HEALTH) => true,
-            (Kind::PocketBase, BATCH) => {
+            (Kind::PocketBase, batch::PATH) => {
                 let record = "/api/collections/{collection}/records/{id}";
                 reaches(&Method::POST, "/api/collections/{collection}/records")
                     || reaches(&Method::PATCH, record)
@@ -93,13 +91,11 @@ impl<'a> Access<'a> {
             return Err(Failure::new("This endpoint is read-only. Nothing was done.").into());
         }
         if self.is_one_of_the_eight(&call.tool) {
-            let verb = call.tool.scope.unwrap_or(FULL);
-            match call.arguments.optional_text("collection") {
-                Some(collection) => self.require_data(verb, collection)?,
-                None if self.scopes.has_any(verb) => {}
-                None => return Err(Denial::Lacks(verb.to_owned())),
-            }
-            return self.require_reach(relations::of_rebase_arguments(&call.arguments));
+            return self.judge_arguments(call);
+        }
+        let is_pocketbase = self.settings.kind == Kind::PocketBase;
+        if is_pocketbase && let Some(request) = &call.request {
+            batch::refuse_headers(request)?;
         }
         if self.is_unlimited() {
             return Ok(());
@@ -107,16 +103,49 @@ impl<'a> Access<'a> {
         let unjudgeable = || Denial::Lacks(FULL.to_owned());
         let request = call.request.as_ref().ok_or_else(unjudgeable)?;
         let mut ordinary = HashSet::new();
-        match (self.settings.kind, request.path.as_str()) {
-            (Kind::PocketBase, HEALTH) => Ok(()),
-            (Kind::PocketBase, BATCH) => {
-                for item in batch_items(request).ok_or_else(unjudgeable)? {
-                    self.judge_request(&item, &mut ordinary).await?;
-                }
-                Ok(())
-            }
-            _ => self.judge_request(request, &mut ordinary).await,
+        if !is_pocketbase {
+            return self.judge_request(request, &mut ordinary).await;
         }
+        if request.path != HEALTH {
+            for part in batch::parts(request).ok_or_else(unjudgeable)? {
+                self.judge_request(&part, &mut ordinary).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// An update answers with the whole row, so one that changes nothing would be a way to read it.
+    pub fn withholds_result(&self, call: &Call) -> bool {
+        if self.is_unlimited() || call.tool.custom.is_some() || !call.effect.changes() {
+            return false;
+        }
+        let may_read = |collection: &str| self.scopes.covers(&format!("{READ}:{collection}"));
+        if self.is_one_of_the_eight(&call.tool) {
+            let collection = call.arguments.text("collection");
+            return call.tool.name == "update_document" && !may_read(collection);
+        }
+        let parts = call.request.as_ref().and_then(batch::parts);
+        parts.into_iter().flatten().any(|part| {
+            matches!(part.method, Method::PATCH | Method::PUT)
+                && !self.declared_scope_reaches(&Method::GET, &part.path, str::eq)
+                && self
+                    .data_route(&part.method, &part.path)
+                    .is_some_and(|(_, collection)| !may_read(collection))
+        })
+    }
+
+    fn judge_arguments(&self, call: &Call) -> Result<(), Denial> {
+        let verb = call.tool.scope.unwrap_or(FULL);
+        match call.arguments.optional_text("collection") {
+            Some(collection) => self.require_data(verb, collection)?,
+            None if self.scopes.has_any(verb) => {}
+            None => return Err(Denial::Lacks(verb.to_owned())),
+        }
+        // Behind a proxy that decodes the path, the id `4/posts/7` is a row of another collection.
+        if !self.scopes.covers(verb) {
+            refuse_slash(call.arguments.optional_text("id").unwrap_or_default())?;
+        }
+        self.require_reach(relations::of_rebase_arguments(&call.arguments))
     }
 
     /// Rebase's built-in tools name their scope. All others are judged by their request.
@@ -136,8 +165,8 @@ impl<'a> Access<'a> {
     ) -> Result<(), Denial> {
         let (method, path) = (&request.method, &request.path);
         // A proxy that decodes the path would turn one judged segment into several.
-        if request.segments().iter().any(|it| it.contains(['/', '\\'])) {
-            return Err(Failure::new("A name or an id cannot hold a slash.").into());
+        for segment in request.segments() {
+            refuse_slash(&segment)?;
         }
         let data_route = self.data_route(method, path);
         if !self.declared_scope_reaches(method, path, str::eq) {
@@ -149,14 +178,28 @@ impl<'a> Access<'a> {
                 ));
             };
             self.require_data(verb, collection)?;
-            if self.bearer.is_superuser && ordinary.insert(collection.to_owned()) {
-                self.require_ordinary(collection).await?;
-            }
         }
-        match data_route {
-            Some(_) => self.require_reach(relations::of_pocketbase_query(&request.query)),
-            None => Ok(()),
+        let Some((_, collection)) = data_route else {
+            return Ok(());
+        };
+        let (backend, is_superuser) = (&self.bearer.backend, self.bearer.is_superuser);
+        self.require_reach(relations::of_pocketbase_query(&request.query, is_superuser))?;
+        let is_meant = |it: &Declared| it.names(collection) && it.reaches(method, path, str::eq);
+        if self.held_declared_scopes().any(is_meant) {
+            return Ok(());
         }
+        let is_system = is_superuser
+            && ordinary.insert(collection.to_owned())
+            && accounts::is_system(backend, collection).await?;
+        if is_system || accounts::sets_credentials(backend, collection, request).await? {
+            return Err(Denial::Lacks(FULL.to_owned()));
+        }
+        Ok(())
+    }
+
+    fn held_declared_scopes(&self) -> impl Iterator<Item = &Declared> {
+        let declared = self.settings.vocabulary.declared.iter();
+        declared.filter(|it| self.scopes.contains(&it.name))
     }
 
     fn declared_scope_reaches(
@@ -165,8 +208,8 @@ impl<'a> Access<'a> {
         path: &str,
         matches: fn(&str, &str) -> bool,
     ) -> bool {
-        let mut declared = self.settings.vocabulary.declared.iter();
-        declared.any(|it| self.scopes.contains(&it.name) && it.reaches(method, path, matches))
+        self.held_declared_scopes()
+            .any(|it| it.reaches(method, path, matches))
     }
 
     /// The data scope and the collection of one of PocketBase's routes for records and their files.
@@ -209,57 +252,28 @@ impl<'a> Access<'a> {
     fn require_reach(&self, reach: Reach) -> Result<(), Denial> {
         let (scope, what) = match reach {
             Reach::OwnCollection => return Ok(()),
-            Reach::Relations => (READ, "An expand, or a dotted path in a filter or sort,"),
-            Reach::Anywhere => (FULL, "@collection"),
+            Reach::Relations => (
+                READ,
+                "An expand, or a dotted path in a filter or sort, can reach other collections",
+            ),
+            Reach::Secrets => (
+                FULL,
+                "@collection, @request, password and tokenKey can reveal the secrets of accounts",
+            ),
         };
         if self.scopes.covers(scope) {
             return Ok(());
         }
-        let message = format!(
-            "{what} can reach other collections, so it needs the scope {scope}. Nothing was done."
-        );
+        let message = format!("{what}, so it needs the scope {scope}. Nothing was done.");
         Err(Failure::new(message)
             .advise("Query each collection by itself.")
             .into())
     }
-
-    /// A superuser who may write `_superusers` could make an account with no limits.
-    async fn require_ordinary(&self, collection: &str) -> Result<(), Denial> {
-        let request = Request::get(format!("/api/collections/{}", escape(collection)));
-        let reply = self
-            .bearer
-            .backend
-            .fetch(request.query("fields", "system"))
-            .await?;
-        match reply.json::<Value>()?["system"] == false {
-            true => Ok(()),
-            false => Err(Denial::Lacks(FULL.to_owned())),
-        }
-    }
 }
 
-/// The requests that PocketBase will make of a batch. Each item's form was checked when the batch
-/// was built.
-fn batch_items(batch: &Request) -> Option<Vec<Request>> {
-    let (Payload::Json(body) | Payload::Form(body, _)) = &batch.payload else {
-        return None;
-    };
-    let request = |item: &Value| {
-        let method = item["method"].as_str()?.to_ascii_uppercase().parse().ok()?;
-        let url = item["url"].as_str()?;
-        let (path, query) = url.split_once('?').unwrap_or((url, ""));
-        Some(Request {
-            query: url::form_urlencoded::parse(query.as_bytes())
-                .into_owned()
-                .collect(),
-            ..Request::new(method, path)
-        })
-    };
-    // Go reads keys in any letter case, so a further one could replace the list judged here.
-    let body = body.as_object().filter(|members| members.len() == 1)?;
-    body.get("requests")?
-        .as_array()?
-        .iter()
-        .map(request)
-        .collect()
+fn refuse_slash(name: &str) -> Result<(), Failure> {
+    match name.contains(['/', '\\']) {
+        true => Err(Failure::new("A name or an id cannot hold a slash.")),
+        false => Ok(()),
+    }
 }

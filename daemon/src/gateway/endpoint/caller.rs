@@ -26,6 +26,10 @@ pub struct Visitor<'a> {
 }
 
 impl Visitor<'_> {
+    fn access(&self) -> Access<'_> {
+        Access::new(&self.gateway.settings, self.bearer)
+    }
+
     /// A refusal by the backend is passed on in its words. Its faults and its address are not.
     fn for_outsider(&self, call: &Call, failure: Failure) -> Failure {
         let is_fault = match failure.status {
@@ -75,10 +79,7 @@ impl Caller for Visitor<'_> {
 
 impl Destination for Visitor<'_> {
     async fn admit(&mut self, call: &Call) -> Result<(), Failure> {
-        match Access::new(&self.gateway.settings, self.bearer)
-            .judge(call)
-            .await
-        {
+        match self.access().judge(call).await {
             Ok(()) => Ok(()),
             Err(Denial::Refused(failure)) => Err(self.for_outsider(call, failure)),
             Err(Denial::Lacks(scope)) => {
@@ -95,7 +96,8 @@ impl Destination for Visitor<'_> {
     }
 
     async fn act(&self, call: &mut Call) -> Outcome {
-        let outcome = match self.offer.is_about_schema() {
+        let is_withheld = self.access().withholds_result(call);
+        let mut outcome = match self.offer.is_about_schema() {
             true => {
                 schema::answer(
                     call,
@@ -106,6 +108,10 @@ impl Destination for Visitor<'_> {
             }
             false => tools::act(call, self).await.and_then(refuse_error_page),
         };
+        if is_withheld && let Ok(output) = &mut outcome {
+            let message = "Saved. The result is not shown, as this connection may not read it.";
+            output.body = Body::Message(message.into());
+        }
         if call.effect.changes() {
             let connection = self.bearer.grant_id.as_deref().unwrap_or("none");
             let verdict = if outcome.is_ok() { "done" } else { "failed" };

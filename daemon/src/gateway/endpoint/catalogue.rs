@@ -22,8 +22,8 @@ use crate::{
     },
 };
 
-/// A backup holds every password hash and token secret, which is as good as writing.
-const NOT_FOR_READERS: &str = "pb_download_backup";
+/// Its SELECT can read the secrets that tokens are signed with, which is as good as writing.
+const NOT_FOR_READERS: &str = "pb_dry_run_view";
 
 pub struct Catalogue {
     pub offers: Vec<Offer>,

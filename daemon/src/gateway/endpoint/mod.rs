@@ -1,6 +1,8 @@
 //! The MCP endpoint: stateless Streamable HTTP, one JSON answer to each post.
 
 mod access;
+mod accounts;
+mod batch;
 mod bearer;
 mod caller;
 mod catalogue;

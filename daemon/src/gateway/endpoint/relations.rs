@@ -11,14 +11,14 @@ use crate::tools::Arguments;
 pub enum Reach {
     OwnCollection,
     Relations,
-    /// `@collection`, with which a superuser joins any collection, those of the system included.
-    Anywhere,
+    /// A superuser may join any collection and compare hidden fields, and so spell out a hash.
+    Secrets,
 }
 
-pub fn of_pocketbase_query(query: &[(String, String)]) -> Reach {
+pub fn of_pocketbase_query(query: &[(String, String)], is_superuser: bool) -> Reach {
     let reach = |(key, value): &(String, String)| match key.as_str() {
         "expand" if !value.trim().is_empty() => Reach::Relations,
-        "filter" | "sort" => of_expression(value),
+        "filter" | "sort" => of_expression(value, is_superuser),
         _ => Reach::OwnCollection,
     };
     query
@@ -28,7 +28,7 @@ pub fn of_pocketbase_query(query: &[(String, String)]) -> Reach {
         .unwrap_or(Reach::OwnCollection)
 }
 
-fn of_expression(expression: &str) -> Reach {
+fn of_expression(expression: &str, is_superuser: bool) -> Reach {
     // If the quotes cannot be trusted, text that seems quoted is searched too.
     let unquoted = without_strings(expression);
     let code = unquoted.as_deref().unwrap_or(expression);
@@ -37,8 +37,13 @@ fn of_expression(expression: &str) -> Reach {
         word.contains("_via_") || word.contains('.') && !is_number
     };
     let mut words = code.split(|it: char| it.is_ascii_whitespace() || "=!<>~?&|(),+-".contains(it));
-    if code.to_ascii_lowercase().contains("@collection") {
-        Reach::Anywhere
+    let is_secret = |name: &str| match name.to_ascii_lowercase().as_str() {
+        "password" | "tokenkey" => is_superuser,
+        other => other.contains("@collection") || other.contains("@request"),
+    };
+    let mut names = code.split(|it: char| !it.is_ascii_alphanumeric() && !"_@".contains(it));
+    if names.any(is_secret) {
+        Reach::Secrets
     } else if words.any(is_path) {
         Reach::Relations
     } else {
@@ -96,12 +101,15 @@ mod tests {
             ("author.name = 'a'", Relations),
             ("-author.name", Relations),
             ("comments_via_post:length > 0", Relations),
-            ("@request.auth.team.name = 'a'", Relations),
+            ("@request.auth.team.name = 'a'", Secrets),
+            ("owner.tokenKey:lower ~ 'a'", Secrets),
+            ("-password", Secrets),
+            ("password_hint = 'password'", OwnCollection),
             ("id != '' // '\n&& author.name = \"a\" // '", Relations),
             (r"a = '\\' && author.name = 'x' && b = '\\'", Relations),
-            ("@collection.users.email ?= 'a'", Anywhere),
+            ("@collection.users.email ?= 'a'", Secrets),
         ] {
-            assert_eq!(of_expression(expression), reach, "{expression}");
+            assert_eq!(of_expression(expression, true), reach, "{expression}");
         }
     }
 }
