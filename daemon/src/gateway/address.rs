@@ -23,12 +23,16 @@ impl Address {
         let lines = headers.get_all("x-forwarded-for").into_iter().rev();
         let mut hops = lines.flat_map(|line| line.as_bytes().rsplit(|byte| *byte == b','));
         let mut address = peer.to_canonical();
-        while proxies.iter().any(|proxy| proxy.contains(&address))
+        while Self(address).is_among(proxies)
             && let Some(hop) = hops.next().and_then(parse_hop)
         {
             address = hop.to_canonical();
         }
         Self(address)
+    }
+
+    pub fn is_among(self, networks: &[IpNet]) -> bool {
+        networks.iter().any(|network| network.contains(&self.0))
     }
 
     /// What a rate limit counts. One IPv6 subscriber holds a whole /64.

@@ -1,10 +1,13 @@
 //! OAuth clients: those that register themselves and those that the operator registers.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    grants::Grant,
     redirect,
     secrets::{Digest, random_id, random_secret},
     store::{Change, Record, Store},
@@ -22,7 +25,7 @@ pub struct Client {
     /// Absent for a public client.
     pub secret: Option<Digest>,
     pub by_operator: bool,
-    /// Whether anyone ever consented. Only clients that nobody wanted make room for new ones.
+    /// Whether anyone ever consented. Clients that nobody wanted are the first to make room.
     pub was_used: bool,
     pub created_at: Timestamp,
 }
@@ -66,15 +69,24 @@ impl Client {
         secret
     }
 
-    /// Stores a client that registered itself, unless the register is full of clients in use.
+    /// Stores a client that registered itself, unless the register is full of connected ones.
     pub async fn admit(self, store: &Store) -> Result<bool> {
-        let clients = store.list::<Self>("").await?;
-        if clients.len() >= MOST_CLIENTS {
-            let unwanted = clients.iter().filter(|it| !it.was_used && !it.by_operator);
-            let Some(oldest) = unwanted.min_by_key(|it| it.created_at) else {
-                return Ok(false);
-            };
-            store.remove::<Self>(&oldest.id).await?;
+        let mut clients = store.list::<Self>("").await?;
+        // More than one, when replicas have registered clients at the same moment.
+        let excess = (clients.len() + 1).saturating_sub(MOST_CLIENTS);
+        clients.retain(|it| !it.by_operator);
+        if clients.iter().filter(|it| !it.was_used).count() < excess {
+            let grants = store.list::<Grant>("").await?;
+            let live = grants.iter().filter(|it| it.is_live());
+            let connected: HashSet<_> = live.map(|it| &it.client_id).collect();
+            clients.retain(|it| !connected.contains(&it.id));
+        }
+        clients.sort_by_key(|it| (it.was_used, it.created_at));
+        let Some(leaving) = clients.get(..excess) else {
+            return Ok(false);
+        };
+        for client in leaving {
+            store.remove::<Self>(&client.id).await?;
         }
         store.insert(&self.id.clone(), self).await
     }

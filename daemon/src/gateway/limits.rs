@@ -3,15 +3,15 @@
 use std::{
     collections::HashMap,
     hash::{BuildHasher, Hash, RandomState},
-    sync::Mutex,
+    sync::{Mutex, MutexGuard},
     time::{Duration, Instant},
 };
 
 use crate::backend::Reply;
 
 const WINDOW: Duration = Duration::from_secs(15 * 60);
-/// Past this many counters, newcomers share one, so that memory stays bounded.
-const MOST_COUNTERS: usize = 200_000;
+/// Past this many counters of one limit, its newcomers share one, so that memory stays bounded.
+const MOST_COUNTERS: usize = 100_000;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, clap::ValueEnum)]
 pub enum Limit {
@@ -61,8 +61,11 @@ struct Counter {
 pub struct Limits {
     overrides: Vec<(Limit, u32)>,
     hasher: RandomState,
-    counters: Mutex<HashMap<(Limit, u64), Counter>>,
+    counters: Mutex<Counters>,
 }
+
+/// Apart for each limit, so that a flood of addresses takes no room from people who are signed in.
+type Counters = HashMap<Limit, HashMap<u64, Counter>>;
 
 impl Limits {
     /// An allowance of 0 turns that limit off.
@@ -74,7 +77,6 @@ impl Limits {
         }
     }
 
-    /// Uses `cost` of the allowance. A cost of 0 only asks whether any is left.
     pub fn charge(&self, limit: Limit, who: impl Hash, cost: u32) -> Result<(), Exhausted> {
         let chosen = self.overrides.iter().rfind(|(name, _)| *name == limit);
         let allowance = chosen.map_or(limit.default_allowance(), |(_, count)| *count);
@@ -82,11 +84,9 @@ impl Limits {
             return Ok(());
         }
         let now = Instant::now();
-        let mut key = (limit, self.hasher.hash_one(who));
-        let mut counters = self.counters.lock().expect("counting does not panic");
-        if counters.len() >= MOST_COUNTERS && !counters.contains_key(&key) {
-            key.1 = 0;
-        }
+        let mut counters = self.counters();
+        let counters = counters.entry(limit).or_default();
+        let key = self.key(counters, who);
         let fresh = || Counter {
             until: now + WINDOW,
             used: 0,
@@ -95,7 +95,7 @@ impl Limits {
         if counter.until <= now {
             *counter = fresh();
         }
-        if counter.used.saturating_add(cost.max(1)) > allowance {
+        if counter.used.saturating_add(cost) > allowance {
             return Err(Exhausted {
                 retry_after: counter.until - now,
             });
@@ -104,9 +104,47 @@ impl Limits {
         Ok(())
     }
 
+    /// Takes back a charge of one.
+    pub fn refund(&self, limit: Limit, who: impl Hash) {
+        let mut counters = self.counters();
+        let counters = counters.entry(limit).or_default();
+        let key = self.key(counters, who);
+        if let Some(counter) = counters.get_mut(&key) {
+            counter.used = counter.used.saturating_sub(1);
+        }
+    }
+
     pub fn forget_finished_windows(&self) {
         let now = Instant::now();
-        let mut counters = self.counters.lock().expect("counting does not panic");
-        counters.retain(|_, counter| counter.until > now);
+        for counters in self.counters().values_mut() {
+            counters.retain(|_, counter| counter.until > now);
+        }
+    }
+
+    fn key(&self, counters: &HashMap<u64, Counter>, who: impl Hash) -> u64 {
+        let key = self.hasher.hash_one(who);
+        let has_room = counters.len() < MOST_COUNTERS || counters.contains_key(&key);
+        if has_room { key } else { 0 }
+    }
+
+    fn counters(&self) -> MutexGuard<'_, Counters> {
+        self.counters.lock().expect("counting does not panic")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flood_of_addresses_is_bounded_and_leaves_people_their_allowances() {
+        let limits = Limits::new(vec![(Limit::Calls, 1)]);
+        for address in 0..MOST_COUNTERS + 100 {
+            let _ = limits.charge(Limit::Register, address, 1);
+        }
+        assert_eq!(limits.counters()[&Limit::Register].len(), MOST_COUNTERS + 1);
+        for person in ["ada", "ben"] {
+            assert!(limits.charge(Limit::Calls, person, 1).is_ok());
+        }
     }
 }

@@ -10,6 +10,7 @@ mod endpoint;
 mod grants;
 mod http;
 mod limits;
+mod listener;
 mod logins;
 mod oauth;
 pub mod operator;
@@ -57,6 +58,8 @@ struct Gateway {
     http_clients: Clients,
     client_documents: oauth::client_documents::Cache,
     agenda: upkeep::Agenda,
+    /// Held for each registration, which reads the whole register into memory.
+    registering: tokio::sync::Mutex<()>,
     /// Work that must finish before the process ends.
     tasks: TaskTracker,
 }
@@ -104,6 +107,7 @@ impl Gateway {
             http_clients,
             client_documents: Default::default(),
             agenda: Default::default(),
+            registering: Default::default(),
             tasks: TaskTracker::new(),
         })
     }

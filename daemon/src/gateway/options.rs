@@ -134,6 +134,11 @@ pub struct Options {
     #[arg(value_name = "SECONDS", default_value = "30")]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=3600))]
     pub timeout: u64,
+    /// How long a connection may take to send a request's headers, or stay idle
+    #[arg(long, env = "REBASE_MCP_CLIENT_TIMEOUT", help_heading = "Limits")]
+    #[arg(value_name = "SECONDS", default_value = "75")]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=3600))]
+    pub client_timeout: u64,
     /// How long an access token lasts
     #[arg(long, env = "REBASE_MCP_TOKEN_LIFETIME", help_heading = "Limits")]
     #[arg(value_name = "DURATION", default_value = "1h", value_parser = lifetime)]

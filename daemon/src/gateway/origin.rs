@@ -1,4 +1,4 @@
-//! The Origin rule, and the CORS headers that let an allowed site's scripts through.
+//! What other sites may send: the Origin rule with its CORS headers, and the rule for our forms.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 
-use super::{Gateway, refusal::Refusal};
+use super::{Gateway, pages::Problem, refusal::Refusal};
 
 /// Compares with the configuration alone: under DNS rebinding, `Origin` and `Host` agree.
 pub async fn guard(State(gateway): State<Arc<Gateway>>, request: Request, next: Next) -> Response {
@@ -47,4 +47,16 @@ pub async fn guard(State(gateway): State<Arc<Gateway>>, request: Request, next: 
         (VARY, text("Origin")),
     ]);
     response
+}
+
+/// Another site could set a page's ticks, or have its visitors guess passwords from their addresses.
+/// Our pages send no referrer, which makes their `Origin` null, so the browser's own label is read.
+pub async fn guard_forms(request: Request, next: Next) -> Result<Response, Problem> {
+    let site = request.headers().get("sec-fetch-site");
+    let is_foreign = site.is_some_and(|it| it != "same-origin" && it != "none");
+    if is_foreign && !request.method().is_safe() {
+        let description = "This form was sent from another site.";
+        return Err(Refusal::new(StatusCode::FORBIDDEN, "forbidden_origin", description).into());
+    }
+    Ok(next.run(request).await)
 }

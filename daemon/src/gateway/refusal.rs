@@ -79,3 +79,15 @@ impl IntoResponse for Refusal {
         response
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_value_can_end_its_quotes_or_the_header() {
+        let refusal = Refusal::bad_request("invalid_token", "")
+            .challenging("Bearer", &[("scope", "a\", b=\\\r\nc")]);
+        assert_eq!(refusal.header.unwrap().1, r#"Bearer scope="a, b=c""#);
+    }
+}

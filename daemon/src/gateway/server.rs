@@ -1,4 +1,4 @@
-//! The gateway's life: its routes, its listener, and leaving without dropping a request.
+//! The gateway's life: its routes, its start, and leaving without dropping a request.
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
@@ -8,14 +8,13 @@ use axum::{
     extract::State,
     middleware::from_fn_with_state,
     routing::{any, get},
-    serve::ListenerExt,
 };
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Gateway, control, endpoint, log, oauth, options::Options, origin, refusal::Refusal,
+    Gateway, control, endpoint, listener, log, oauth, options::Options, origin, refusal::Refusal,
     store::Location,
 };
 use crate::platform::Signals;
@@ -34,12 +33,10 @@ pub async fn run(options: &Options, location: &Location) -> Result<()> {
 
     let leaving = CancellationToken::new();
     let serving = async {
-        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-        let service = router(&gateway).into_make_service_with_connect_info::<SocketAddr>();
-        let server = axum::serve(listener, service)
-            .with_graceful_shutdown(leaving.clone().cancelled_owned());
+        let accepting =
+            listener::serve(gateway.clone(), listener, router(&gateway), leaving.clone());
         // On a worker, so that upkeep on this thread never delays a new connection.
-        tokio::spawn(server.into_future()).await??;
+        tokio::spawn(accepting).await?;
         gateway.tasks.close();
         gateway.tasks.wait().await;
         Ok(())

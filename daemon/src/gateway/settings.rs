@@ -36,6 +36,7 @@ pub struct Settings {
     pub max_body: usize,
     pub max_result: usize,
     pub timeout: Duration,
+    pub client_timeout: Duration,
     pub access_token_lifetime: Duration,
     pub idle_expiry: Option<Duration>,
 }
@@ -86,6 +87,7 @@ impl Options {
                 .unwrap_or(if is_rebase { 10 << 20 } else { 16 << 20 }),
             max_result: self.max_result as usize,
             timeout: Duration::from_secs(self.timeout),
+            client_timeout: Duration::from_secs(self.client_timeout),
             access_token_lifetime: self.token_lifetime,
             idle_expiry: self.idle_expiry.or(is_rebase.then_some(DAY * 30)),
         })

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use rebase_mcp_tests::gateway::{App, Page, redirected};
+use rebase_mcp_tests::gateway::{App, FORM, Page, redirected};
 use rebase_mcp_tests::http::Response;
 use rebase_mcp_tests::{RebaseStandIn, assert_contains, assert_lacks, json, wait_until};
 
@@ -241,4 +241,20 @@ fn no_password_or_token_rests_on_disk_or_in_the_log() {
             "{secret} is kept"
         );
     }
+}
+
+#[test]
+fn another_site_can_link_to_the_pages_but_not_post_to_them() {
+    let Site { gateway, .. } = &Site::start();
+    let send = |method, path, site| {
+        gateway
+            .send(method, path, &[FORM, ("sec-fetch-site", site)], "")
+            .status
+    };
+    for path in ["/api/oauth/authorize/decision", "/api/oauth/connections"] {
+        let statuses =
+            ["cross-site", "same-site", "same-origin"].map(|site| send("POST", path, site));
+        assert_eq!(statuses, [403, 403, 400]);
+    }
+    assert_eq!(send("GET", "/api/oauth/connections", "cross-site"), 200);
 }

@@ -161,34 +161,83 @@ fn killing_a_replica_under_load_loses_no_grant() {
     assert_eq!(rebase.live_logins(&uid), 6);
 }
 
+/// Moves a time of every grant into the past.
+fn age_grants(postgres: &Postgres, field: &str, seconds: u32) {
+    postgres.sql(&format!(
+        "UPDATE rebase_mcp_gateway SET value = convert_to(jsonb_set(grant_json, '{{{field}}}',
+             to_jsonb((grant_json->>'{field}')::timestamptz - interval '{seconds} s'))::text, 'UTF8')
+         FROM (SELECT key AS id, convert_from(value, 'UTF8')::jsonb AS grant_json FROM rebase_mcp_gateway) AS old
+         WHERE key = id AND key LIKE 'grant/%'"
+    ));
+}
+
 #[test]
-fn a_refresh_whose_answer_died_with_its_replica_can_be_repeated() {
+fn a_code_lasts_a_minute() {
     let (postgres, (rebase, _)) = (Postgres::start(), strict_backend(Duration::ZERO));
-    let plan = plan(&postgres.url(), &rebase.url());
-    let gateway = plan.start();
-    let connection = gateway.connect(ADA, "");
+    let gateway = plan(&postgres.url(), &rebase.url()).start();
+    let app = gateway.register();
+    let old = gateway.code(&app, ADA, "");
+    age_grants(&postgres, "ends_at", 59);
+    let young = gateway.code(&app, ADA, "");
+    age_grants(&postgres, "ends_at", 1);
+    assert_refused(&gateway.exchange(&app, &old, &[]), 400, "invalid_grant");
+    assert_eq!(gateway.finish(&app, &young).status(), 200);
+}
+
+#[test]
+fn a_refresh_whose_answer_died_with_its_replica_can_be_repeated_for_five_minutes() {
+    let (postgres, (rebase, _)) = (Postgres::start(), strict_backend(Duration::ZERO));
+    let gateway = plan(&postgres.url(), &rebase.url()).start();
+    let [late, prompt] = [(); 2].map(|()| gateway.connect(ADA, ""));
     // Leaves the store as a replica does that dies between spending the token and answering.
-    postgres.sql(
-        r#"ALTER TABLE rebase_mcp_gateway ADD CONSTRAINT dead
-           CHECK (position('"unanswered":null' IN value) = 0) NOT VALID"#,
-    );
-    let lost = connection.refreshed(&gateway);
-    wait_until("the note of the answer to fail", || {
-        gateway.log().contains("dead")
-    });
-    postgres.sql("ALTER TABLE rebase_mcp_gateway DROP CONSTRAINT dead");
-    let repeated = connection.refreshed(&gateway);
-    assert_eq!(repeated.status(), 200);
-    assert_refused(
-        &gateway.refresh(&lost.app, &lost.refresh_token, &[]),
-        400,
-        "invalid_grant",
-    );
+    let lose_answer = |connection: &Connection| {
+        let failed_notes = || gateway.log().matches("constraint \"dead\"").count();
+        let before = failed_notes();
+        postgres.sql(
+            r#"ALTER TABLE rebase_mcp_gateway ADD CONSTRAINT dead
+               CHECK (position('"unanswered":null' IN value) = 0) NOT VALID"#,
+        );
+        let lost = connection.refreshed(&gateway);
+        wait_until("the note of the answer to fail", || failed_notes() > before);
+        postgres.sql("ALTER TABLE rebase_mcp_gateway DROP CONSTRAINT dead");
+        lost
+    };
+    let assert_reuse = |connection: &Connection| {
+        let answer = gateway.refresh(&connection.app, &connection.refresh_token, &[]);
+        assert_refused(&answer, 400, "invalid_grant");
+    };
+
+    let lost = lose_answer(&late);
+    age_grants(&postgres, "refreshed_at", 300);
+    assert_reuse(&late);
+    assert_eq!(lost.status(), 401);
+
+    let lost = lose_answer(&prompt);
+    let repeated = prompt.refreshed(&gateway);
+    assert_eq!([repeated.status(), lost.status()], [200, 401]);
+    assert_reuse(&lost);
     assert_eq!(
         repeated.status(),
         401,
         "the token that was never delivered counts as stolen"
     );
+}
+
+#[test]
+fn a_full_register_drops_clients_that_are_not_connected() {
+    let (postgres, (rebase, _)) = (Postgres::start(), strict_backend(Duration::ZERO));
+    let gateway = plan(&postgres.url(), &rebase.url()).start();
+    let connection = gateway.connect(ADA, "");
+    postgres.sql(
+        "INSERT INTO rebase_mcp_gateway SELECT 'client/' || number, convert_to(json_build_object(
+             'id', number::text, 'name', 'Left', 'redirect_uris', '[]'::json, 'by_operator', false,
+             'was_used', true, 'created_at', now())::text, 'UTF8')
+         FROM generate_series(1, 5002) AS number",
+    );
+    gateway.register();
+    let count = "SELECT count(*) FROM rebase_mcp_gateway WHERE key LIKE 'client/%'";
+    assert_eq!(postgres.sql(count), "5000");
+    assert_eq!(connection.refreshed(&gateway).status(), 200);
 }
 
 #[test]

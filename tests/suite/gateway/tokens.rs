@@ -2,7 +2,7 @@
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use rebase_mcp_tests::gateway::{App, FORM, encode};
-use rebase_mcp_tests::http::Response;
+use rebase_mcp_tests::http::{Latch, Response, fetch};
 use rebase_mcp_tests::{json, wait_until};
 
 use super::{ADA, ALL_DATA, Site, assert_refused};
@@ -158,4 +158,30 @@ fn a_connection_ends_when_its_client_stops_refreshing() {
         rebase.live_logins(ada) == 0
     });
     assert_invalid_grant(gateway.refresh(&connection.app, &connection.refresh_token, &[]));
+}
+
+#[test]
+fn a_refresh_that_loses_a_race_for_its_token_is_a_reuse() {
+    let Site {
+        gateway,
+        rebase,
+        ada,
+        ..
+    } = &Site::start();
+    let (connection, latch) = (gateway.connect(ADA, ""), Latch::default());
+    rebase.take_requests();
+    let account = Response::json(200, json!({"user": {"uid": ada}}));
+    rebase.once("GET /api/auth/me", account.after(&latch));
+    let url = format!("{}/api/oauth/token", gateway.url);
+    let fields = [
+        ("grant_type", "refresh_token"),
+        ("refresh_token", &*connection.refresh_token),
+    ];
+    let body = encode(&connection.app.signed(&fields));
+    let loser = std::thread::spawn(move || fetch("POST", &url, &[FORM], body.as_bytes()).unwrap());
+    rebase.wait_for_request("GET /api/auth/me");
+    let winner = connection.refreshed(gateway);
+    latch.open();
+    assert_invalid_grant(loser.join().unwrap());
+    assert_eq!(winner.status(), 401);
 }

@@ -187,7 +187,8 @@ async fn refresh(backend: &Backend, more_fields: &str) -> Result<Session> {
     let claims = backend
         .token
         .as_ref()
-        .and_then(|it| Claims::of(it.expose()));
+        .and_then(|it| Claims::of(it.expose()))
+        .filter(|it| is_collection_id(&it.collection_id));
     let claims = claims.ok_or_else(|| refused("That is not a PocketBase auth token."))?;
     let request = Request::post(route(&claims.collection_id, "auth-refresh")?);
     let request = request.query("fields", format!("{FIELDS}{more_fields}"));
@@ -202,6 +203,12 @@ async fn refresh(backend: &Backend, more_fields: &str) -> Result<Session> {
         return Err(refused(DEAD_SESSION));
     }
     Ok(reply.successful()?.json()?)
+}
+
+/// With any other text the check would miss its route, and a forged token would get no verdict.
+fn is_collection_id(text: &str) -> bool {
+    let is_plain = |it: u8| it.is_ascii_alphanumeric() || b"_-".contains(&it);
+    !text.is_empty() && text.bytes().all(is_plain)
 }
 
 fn route(collection: &str, action: &str) -> Result<String> {

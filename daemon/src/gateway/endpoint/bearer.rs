@@ -21,6 +21,9 @@ use crate::{
     },
 };
 
+/// A backend gives no verdict on a header over its own limit, so such a guess would not be counted.
+const LONGEST_TOKEN: usize = 4096;
+
 pub struct Bearer {
     /// Speaks as the person or key.
     pub backend: Backend,
@@ -89,33 +92,38 @@ impl Bearer {
         address: Address,
         token: &str,
     ) -> Result<Option<Self>, Refusal> {
-        gateway
-            .limits
-            .charge(Limit::Rejected, address.subscriber(), 0)?;
-        let bearer = match gateway.settings.kind {
-            Kind::Rebase if token.starts_with("rk_") => {
-                Self::of_key(gateway, address, token).await?
-            }
-            Kind::Rebase => None,
-            Kind::PocketBase => {
-                gateway
-                    .identify(token, address)
-                    .await?
-                    .map(|(backend, account)| Self {
-                        backend,
-                        scopes: [FULL].into_iter().collect(),
-                        is_key: false,
-                        is_superuser: account.is_superuser(),
-                        who: account.id,
-                        grant_id: None,
-                    })
-            }
+        // Charged first, or guesses sent together would all pass before the first is counted.
+        gateway.charge(Limit::Rejected, address)?;
+        let verdict = match gateway.settings.kind {
+            _ if token.len() > LONGEST_TOKEN => Ok(None),
+            Kind::Rebase if token.starts_with("rk_") => Self::of_key(gateway, address, token).await,
+            Kind::Rebase => Ok(None),
+            Kind::PocketBase => Self::of_pasted_token(gateway, address, token).await,
         };
-        match &bearer {
-            Some(bearer) => gateway.limits.charge(Limit::Calls, &bearer.who, 1)?,
-            None => gateway.charge(Limit::Rejected, address)?,
+        if !matches!(verdict, Ok(None)) {
+            gateway.limits.refund(Limit::Rejected, address.subscriber());
+        }
+        let bearer = verdict?;
+        if let Some(bearer) = &bearer {
+            gateway.limits.charge(Limit::Calls, &bearer.who, 1)?;
         }
         Ok(bearer)
+    }
+
+    async fn of_pasted_token(
+        gateway: &Gateway,
+        address: Address,
+        token: &str,
+    ) -> Result<Option<Self>, Refusal> {
+        let live = gateway.identify(token, address).await?;
+        Ok(live.map(|(backend, account)| Self {
+            backend,
+            scopes: [FULL].into_iter().collect(),
+            is_key: false,
+            is_superuser: account.is_superuser(),
+            who: account.id,
+            grant_id: None,
+        }))
     }
 
     async fn of_key(

@@ -90,10 +90,9 @@ async fn create_grant(
     account: Account,
 ) -> Result<String> {
     let (store, resource) = (&gateway.store, &gateway.settings.resource);
-    let earlier = Grant::of_person(store, resource, &account.id).await?;
-    if earlier.len() >= MOST_GRANTS_A_PERSON
-        && let Some(idlest) = earlier.iter().min_by_key(|it| it.refreshed_at)
-    {
+    let mut earlier = Grant::of_person(store, resource, &account.id).await?;
+    earlier.sort_by_key(|it| std::cmp::Reverse(it.refreshed_at));
+    for idlest in earlier.iter().skip(MOST_GRANTS_A_PERSON - 1) {
         gateway
             .end_grant(&idlest.id, "a newer one took its place")
             .await?;

@@ -14,12 +14,12 @@ use std::sync::Arc;
 use axum::{
     Router,
     http::{HeaderValue, header::CACHE_CONTROL},
-    middleware::map_response,
+    middleware::{from_fn, map_response},
     response::Response,
     routing::{delete, get, post},
 };
 
-use super::{Gateway, settings::Settings};
+use super::{Gateway, origin, settings::Settings};
 
 pub const RESOURCE_METADATA: &str = "/.well-known/oauth-protected-resource";
 const SERVER_METADATA: &str = "/.well-known/oauth-authorization-server";
@@ -51,6 +51,7 @@ pub fn pages() -> Router<Arc<Gateway>> {
         .route(AUTHORIZE, get(authorize::authorize))
         .route(DECISION, post(consent::decide))
         .route(CONNECTIONS, get(connections::page).post(connections::act))
+        .layer(from_fn(origin::guard_forms))
         .layer(map_response(forbid_caching))
 }
 

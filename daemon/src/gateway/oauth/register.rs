@@ -68,6 +68,7 @@ pub async fn register(
         answer["client_secret"] = client.issue_secret().into();
         answer["client_secret_expires_at"] = 0.into();
     }
+    let _turn = gateway.registering.lock().await;
     if !client.admit(&gateway.store).await? {
         return Err(closed("The limit of 5000 clients is reached."));
     }

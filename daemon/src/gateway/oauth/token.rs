@@ -37,6 +37,8 @@ const MOST_ACCESS_TOKENS: usize = 4;
 const TIME_TO_SEND: Duration = Duration::from_millis(100);
 /// A replica that has not noted its answer by this time has died.
 const TIME_TO_NOTE: Duration = Duration::from_secs(3);
+/// How long a refresh whose answer may have been lost can be repeated.
+const TIME_TO_REPEAT: Duration = Duration::from_secs(5 * 60);
 
 pub async fn issue(
     State(gateway): State<Arc<Gateway>>,
@@ -57,10 +59,13 @@ pub async fn issue(
     };
     let client_id = authenticate(&gateway, &headers, &form).await?;
     check_resource(&gateway.settings, &form)?;
-    if is_refresh {
-        refresh(&gateway, address, &client_id, &form).await
-    } else {
-        exchange(&gateway, &client_id, &form).await
+    if !is_refresh {
+        return exchange(&gateway, &client_id, &form).await;
+    }
+    loop {
+        if let Some(tokens) = refresh(&gateway, address, &client_id, &form).await? {
+            return Ok(tokens);
+        }
     }
 }
 
@@ -151,19 +156,21 @@ async fn exchange(gateway: &Gateway, client_id: &str, form: &Form) -> Result<Jso
     }
 }
 
+/// `None` when another request spent the token first. It must then be judged again, as a reuse.
 async fn refresh(
     gateway: &Arc<Gateway>,
     address: Address,
     client_id: &str,
     form: &Form,
-) -> Result<Json<Value>, Refusal> {
+) -> Result<Option<Json<Value>>, Refusal> {
     let token = form.require("refresh_token")?;
     let presented = Digest::of(token);
     let (grant, seen) = settled_grant(gateway, token)
         .await?
         .ok_or_else(invalid_grant)?;
-    let is_spendable = seen.current == presented || seen.unanswered.as_ref() == Some(&presented);
-    if !is_spendable || grant.client_id != client_id {
+    let is_repeat = seen.unanswered.as_ref() == Some(&presented)
+        && Timestamp::now() < grant.refreshed_at + TIME_TO_REPEAT;
+    if !(seen.current == presented || is_repeat) || grant.client_id != client_id {
         gateway
             .end_grant(&grant.id, "a refresh token was reused")
             .await?;
@@ -186,13 +193,26 @@ async fn refresh(
 
     // The token is spent last, and only by the one request that still finds it as it was.
     let spend = |grant: &mut Grant| {
-        let is_unchanged = grant.refresh.as_ref()?.current == seen.current;
+        if grant.refresh.as_ref()?.current != seen.current {
+            return None;
+        }
+        if is_repeat {
+            // If the answer did arrive, its holder now has to refresh, which exposes the theft.
+            grant.access.clear();
+        }
         let spent = Some(presented.clone());
-        is_unchanged.then(|| rotate(gateway, grant, family_of(token), scopes.clone(), spent))
+        Some(rotate(
+            gateway,
+            grant,
+            family_of(token),
+            scopes.clone(),
+            spent,
+        ))
     };
     let tokens = Grant::edit(&gateway.store, &grant.id, spend).await?;
-    let tokens = tokens.ok_or_else(invalid_grant)?;
-    gateway.spawn_logged(note_answer(gateway.clone(), grant.id, presented));
+    if tokens.is_some() {
+        gateway.spawn_logged(note_answer(gateway.clone(), grant.id, presented));
+    }
     Ok(tokens)
 }
 
