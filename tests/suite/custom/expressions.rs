@@ -91,12 +91,12 @@ fn numbers_and_key_order_pass_through_exactly() {
     let sum = app
         .session(reshaping(
             "response",
-            "[json.z + 2, json.v|times(2), 'n' ~ json.x]",
+            "[json.z + 2, json.v|times(2), json.w|tojson, 'n' ~ json.x]",
         ))
         .call("app_do_it", json!({}));
     assert_eq!(
         sum.body(),
-        r#"[9007199254740995,3.0,"n123456789012345678901234567890123456789012345678"]"#
+        r#"[9007199254740995,3.0,"0.1234567890123456789012","n123456789012345678901234567890123456789012345678"]"#
     );
 }
 
@@ -113,7 +113,9 @@ fn no_expression_can_run_or_grow_without_bound() {
     let greedy = [
         (many.clone(), "limit of 16 MiB"),
         (format!("{many}|string"), "work"),
-        (format!("{many}|tojson"), "work"),
+        (format!("{many}|tojson"), "limit of 16 MiB"),
+        (format!("'a'|trim([{many}, {many}])"), "work"),
+        ("[[1]]|tojson(2000000000)".into(), "too many arguments"),
         (format!("{many} ~ '*'"), "work"),
         (format!("{many}|quote"), "take a string"),
         ("json.text|replace('x', json.text)".into(), "work"),

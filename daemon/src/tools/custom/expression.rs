@@ -12,6 +12,9 @@ use crate::results::quoted;
 
 /// A unit pays for one instruction or for 64 bytes made, so this bounds memory as well as time.
 const FUEL: u64 = 100_000;
+/// For all the uses of variables together, each counted in full. No value can be larger than that.
+const LARGEST_INPUT: usize = 160 << 20;
+const OVER_LIMIT: &str = "it is over the limit on an expression's work";
 const LONGEST_SOURCE: usize = 2000;
 
 static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
@@ -21,7 +24,10 @@ static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     environment
 });
 
-pub struct Expression(minijinja::Expression<'static, 'static>);
+pub struct Expression {
+    compiled: minijinja::Expression<'static, 'static>,
+    source: String,
+}
 
 impl Expression {
     /// `variables` are the names that it may use.
@@ -49,14 +55,33 @@ impl Expression {
                 quoted(name),
                 variables.join(", ")
             )),
-            None => Ok(Self(compiled)),
+            None => Ok(Self {
+                compiled,
+                source: source.into(),
+            }),
         }
     }
 
     /// The error may hold the words of the file or of the backend.
     pub fn evaluate(&self, variables: &serde_json::Value) -> Result<serde_json::Value, String> {
+        let used = |(name, value): (&String, _)| match self.source.matches(name).count() {
+            0 => 0,
+            uses => values::length(value)
+                .saturating_mul(uses)
+                .min(LARGEST_INPUT),
+        };
+        if variables
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(used)
+            .sum::<usize>()
+            >= LARGEST_INPUT
+        {
+            return Err(OVER_LIMIT.into());
+        }
         let value = self
-            .0
+            .compiled
             .eval(values::from_json(variables))
             .map_err(|error| describe(&error))?;
         values::to_json(&value)
@@ -79,7 +104,7 @@ fn has_asterisk_operator(source: &str) -> bool {
 
 fn describe(error: &Error) -> String {
     match (error.kind(), error.detail()) {
-        (ErrorKind::OutOfFuel, _) => "it is over the limit on an expression's work".into(),
+        (ErrorKind::OutOfFuel, _) => OVER_LIMIT.into(),
         (ErrorKind::InvalidOperation, Some(detail)) => detail.into(),
         (kind, Some(detail)) => format!("{kind}: {detail}"),
         (kind, None) => kind.to_string(),

@@ -3,6 +3,7 @@
 use minijinja::value::{Rest, Value, ValueKind};
 use minijinja::{Environment, Error, ErrorKind, filters, functions, tests};
 
+use super::values;
 use crate::backend;
 
 /// Our own filters are not charged for each item that they visit.
@@ -13,12 +14,13 @@ pub fn add_to(environment: &mut Environment) {
         ($($name:ident)*) => { $(environment.add_filter(stringify!($name), filters::$name);)* };
     }
     stock_filters!(abs default first float int join last length list lower max min replace);
-    stock_filters!(rejectattr round selectattr sort split string sum tojson trim unique upper);
+    stock_filters!(rejectattr round selectattr sort split string sum trim unique upper);
     environment.add_filter("pick", pick);
     environment.add_filter("pluck", pluck);
     environment.add_filter("quote", quote);
     environment.add_filter("segment", segment);
     environment.add_filter("times", times);
+    environment.add_filter("tojson", to_json_text);
     environment.add_test("defined", tests::is_defined);
     environment.add_test("none", tests::is_none);
     environment.add_test("eq", tests::is_eq);
@@ -51,6 +53,12 @@ fn quote(value: &Value) -> Result<String, Error> {
         return Err(refusal("a filter's value cannot hold a backslash"));
     }
     Ok(format!("'{}'", text.replace('\'', "\\'")))
+}
+
+/// MiniJinja's own takes an indent of any width.
+fn to_json_text(value: &Value) -> Result<String, Error> {
+    let json = values::to_json(value).map_err(|problem| refusal(&problem))?;
+    Ok(json.to_string())
 }
 
 fn times(left: Value, right: Value) -> Result<Value, Error> {

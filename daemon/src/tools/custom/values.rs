@@ -56,6 +56,23 @@ pub fn from_json(json: &Json) -> Value {
     }
 }
 
+/// About the length of `json` as text.
+pub fn length(json: &Json) -> usize {
+    match json {
+        Json::String(text) => text.len() + 3,
+        Json::Number(number) => number.as_str().len() + 1,
+        Json::Array(items) => items.iter().map(length).sum::<usize>() + 3,
+        Json::Object(members) => {
+            members
+                .iter()
+                .map(|(key, value)| key.len() + length(value))
+                .sum::<usize>()
+                + 3
+        }
+        Json::Null | Json::Bool(_) => 5,
+    }
+}
+
 /// A result can name one value many times at no cost in fuel, so this has a bound of its own.
 pub fn to_json(value: &Value) -> Result<Json, String> {
     let mut room = LARGEST_RESULT;
