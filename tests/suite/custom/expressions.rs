@@ -46,7 +46,7 @@ fn a_request_keeps_what_its_expression_leaves_out() {
 #[test]
 fn a_response_is_reshaped_inside_the_fence_and_a_failure_is_left_alone() {
     let app = App::new();
-    let expression = "{'z': status, 'type': headers['content-type'], 'rows': json.items|pick('b', 'c'), 'n': json.items|selectattr('b', 'eq', 2)|pluck('a')|sum|times(args.n)}";
+    let expression = "{'z': status, 'type': headers['content-type'], 'rows': json.items|pick('b', 'c'), 'n': json.items|sort(attribute='a', reverse=true)|selectattr('b', 'eq', 2)|pluck('a')|sum|times(args.n)}";
     let mut session = app.session(reshaping("response", expression));
     app.mock.once(
         "*",
@@ -119,7 +119,15 @@ fn no_expression_can_run_or_grow_without_bound() {
         (format!("{many} ~ '*'"), "work"),
         (format!("{many}|quote"), "take a string"),
         ("json.text|replace('x', json.text)".into(), "work"),
-        ("json.list|join(json.text)".into(), "work"),
+        ("json.list|join(json.text)".into(), "limit of 300 bytes"),
+        (
+            "json.list|sort(attribute=json.text)".into(),
+            "limit of 300 bytes",
+        ),
+        (
+            "json.list[:9999]|pluck(json.text)".into(),
+            "limit of 300 bytes",
+        ),
         ("json.text|list".into(), "work"),
         ("json.list|pick('a')".into(), "at most 10000"),
         ("json.list|map('default', json)".into(), "unknown filter"),

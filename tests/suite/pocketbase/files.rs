@@ -82,7 +82,7 @@ fn files_are_set_appended_and_removed_beside_other_values() {
     let url = format!("/api/collections/papers/records/{}", text(&record["id"]));
     let requests = json!([
         {"method": "POST", "url": "/api/collections/papers/records?fields=id", "body": {"sealed": file("s.txt", "s")}},
-        {"method": "PATCH", "url": url, "body": {"docs+": [file("d.txt", "four")], "docs-": record["docs"][1]}},
+        {"method": "patch", "url": url, "body": {"docs+": [file("d.txt", "four")], "docs-": record["docs"][1]}},
     ]);
     session
         .call("pb_run_batch", json!({"requests": requests}))

@@ -1,22 +1,26 @@
 //! The filters, tests and functions that an expression may use.
 
-use minijinja::value::{Rest, Value, ValueKind};
-use minijinja::{Environment, Error, ErrorKind, filters, functions, tests};
+use minijinja::value::{Rest, Value, ValueKind, ValueOrKwargs};
+use minijinja::{Environment, Error, ErrorKind, State, filters, functions, tests};
 
 use super::values;
 use crate::backend;
 
 /// Our own filters are not charged for each item that they visit.
 const LONGEST_LIST: usize = 10_000;
+const LONGEST_OPTIONS: usize = 300;
 
 pub fn add_to(environment: &mut Environment) {
     macro_rules! stock_filters {
         ($($name:ident)*) => { $(environment.add_filter(stringify!($name), filters::$name);)* };
     }
-    stock_filters!(abs default first float int join last length list lower max min replace);
-    stock_filters!(rejectattr round selectattr sort split string sum trim unique upper);
-    environment.add_filter("pick", pick);
-    environment.add_filter("pluck", pluck);
+    macro_rules! stock_filters_with_options {
+        ($($name:ident)*) => { $(add_with_options(environment, stringify!($name), Value::from_function(filters::$name));)* };
+    }
+    stock_filters!(abs default first float int last length list lower replace round split string upper);
+    stock_filters_with_options!(join max min rejectattr selectattr sort sum trim unique);
+    add_with_options(environment, "pick", Value::from_function(pick));
+    add_with_options(environment, "pluck", Value::from_function(pluck));
     environment.add_filter("quote", quote);
     environment.add_filter("segment", segment);
     environment.add_filter("times", times);
@@ -26,6 +30,23 @@ pub fn add_to(environment: &mut Environment) {
     environment.add_test("eq", tests::is_eq);
     environment.add_function("dict", functions::dict);
     environment.add_function("fail", |message: &str| Err::<Value, _>(refusal(message)));
+}
+
+/// For a filter that applies its options to each item, and is not charged for their size.
+fn add_with_options(environment: &mut Environment, name: &'static str, filter: Value) {
+    environment.add_filter(
+        name,
+        move |state: &mut State, arguments: Rest<ValueOrKwargs>| {
+            let arguments = Vec::from_iter(arguments.0.into_iter().map(Value::from));
+            let options = Value::from_iter(arguments.iter().skip(1).cloned());
+            if to_json_text(&options)?.len() > LONGEST_OPTIONS {
+                return Err(refusal(&format!(
+                    "the arguments of {name} are over the limit of {LONGEST_OPTIONS} bytes"
+                )));
+            }
+            filter.call(state, &arguments)
+        },
+    );
 }
 
 fn refusal(message: &str) -> Error {

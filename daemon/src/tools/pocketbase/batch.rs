@@ -12,6 +12,9 @@ pub fn take_files(body: &mut Value) -> Result<Vec<Upload>, Failure> {
     let items = items.ok_or_else(|| Failure::new("A batch needs a list named \"requests\"."))?;
     let mut files = Vec::new();
     for (index, item) in items.iter_mut().enumerate() {
+        if let Some(Value::String(method)) = item.get_mut("method") {
+            method.make_ascii_uppercase();
+        }
         if !is_valid(item) {
             return Err(Failure::new(format!("Item {index} of the batch is not valid. Nothing was done.")).advise(
                 "An item has method, url, and optionally body and headers. POST and PUT go to \
