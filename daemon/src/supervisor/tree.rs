@@ -12,7 +12,7 @@ use sysinfo::{
     Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, Signal, System, UpdateKind,
 };
 
-use super::platform::Container;
+use super::platform::{self, Container};
 
 /// Set to the run's id in the child's environment. It identifies descendants that have lost
 /// their parent, which is all that there is to go by once their keeper has been killed.
@@ -66,7 +66,7 @@ impl<'a> Tree<'a> {
                 let is_new = asked.insert(identity(process));
                 // Windows has no way to ask.
                 if is_overdue || (is_new && process.kill_with(Signal::Term).is_none()) {
-                    process.kill();
+                    platform::kill(process);
                 }
             }
             std::thread::sleep(pause);

@@ -79,6 +79,11 @@ pub fn reap(child: &mut Child) -> Option<ExitStatus> {
     }
 }
 
+/// Ends a process without asking it.
+pub fn kill(process: &sysinfo::Process) {
+    process.kill();
+}
+
 /// A flag that rises when this process is asked to end.
 pub fn termination_flag() -> io::Result<Arc<AtomicBool>> {
     let flag = Arc::default();

@@ -15,7 +15,9 @@ use windows_sys::Win32::System::JobObjects::{
     JobObjectBasicProcessIdList, JobObjectExtendedLimitInformation, QueryInformationJobObject,
     SetInformationJobObject,
 };
-use windows_sys::Win32::System::Threading::GetCurrentProcess;
+use windows_sys::Win32::System::Threading::{
+    GetCurrentProcess, OpenProcess, PROCESS_TERMINATE, TerminateProcess,
+};
 
 /// Where installers put Node.js and its package managers. `*` stands for the installed versions.
 pub const INSTALL_DIRECTORIES: &[&str] = &[
@@ -127,6 +129,18 @@ pub fn spawn_kept(command: &mut Command) -> io::Result<Child> {
 /// The status of `child`, when it has ended.
 pub fn reap(child: &mut Child) -> Option<ExitStatus> {
     child.try_wait().ok().flatten()
+}
+
+/// Ends a process without asking it. sysinfo would run `taskkill.exe` for each, which is slow and
+/// fails where a policy blocks that program.
+pub fn kill(process: &sysinfo::Process) {
+    // SAFETY: the call gives null, or a handle that is ours.
+    unsafe {
+        let handle = OpenProcess(PROCESS_TERMINATE, 0, process.pid().as_u32());
+        if !handle.is_null() {
+            TerminateProcess(OwnedHandle::from_raw_handle(handle).as_raw_handle(), 1);
+        }
+    }
 }
 
 /// A flag that never rises: Windows ends a process without asking it.
