@@ -108,8 +108,7 @@ fn the_daemon_is_no_descendant_of_its_shim_so_ending_that_tree_spares_it() {
     let sandbox = Sandbox::new();
     let session = sandbox.session(vec![]);
     let parent = parent_of(sandbox.daemon_pid().unwrap());
-    assert_ne!(parent, session.pid());
-    process::wait_for_exit(parent);
+    assert!(![session.pid(), std::process::id()].contains(&parent));
 }
 
 #[test]
