@@ -77,7 +77,10 @@ fn parse(text: &str) -> Option<Url> {
     let (authority, rest) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
     // An `@` this late may end a password with a raw `/`, `?` or `#` in it.
     let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
-    let is_user_parameter = |part: &str| part.starts_with("user=") || part.starts_with("password=");
+    // libpq looks for the user's `@` up to the first `/`, even inside the query.
+    let is_user_parameter = |part: &str| {
+        !path.is_empty() && (part.starts_with("user=") || part.starts_with("password="))
+    };
     let mut parameters = query.split('&');
     let has_late_at =
         path.contains('@') || parameters.any(|part| part.contains('@') && !is_user_parameter(part));
