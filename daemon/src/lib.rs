@@ -5,6 +5,8 @@ pub mod cli;
 pub mod control;
 pub mod daemon;
 pub mod environment;
+#[cfg(test)]
+mod fuzz;
 mod gateway;
 mod ipc;
 pub mod jobs;

@@ -3,6 +3,7 @@
 //! Every helper panics with an explanation when it cannot do its job, and every wait has a deadline.
 //! `docs/testing.md` shows how the parts fit together.
 
+pub mod fuzz;
 pub mod gateway;
 pub mod http;
 #[cfg(target_os = "linux")]

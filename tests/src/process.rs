@@ -1,5 +1,8 @@
 //! Watching and ending processes that a test started, by their id.
 
+use std::fs;
+use std::path::Path;
+
 use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 
 use crate::wait_until;
@@ -49,4 +52,33 @@ pub fn kill(pid: u32) {
 #[track_caller]
 pub fn wait_for_exit(pid: u32) {
     wait_until(&format!("process {pid} to exit"), || !is_alive(pid));
+}
+
+/// What a process holds. It is read from `/proc`, so only Linux has it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Usage {
+    /// Resident bytes that no file backs.
+    pub memory: usize,
+    pub descriptors: usize,
+    /// Those that have ended and were never reaped count too.
+    pub children: usize,
+}
+
+impl Usage {
+    pub fn of(pid: u32) -> Usage {
+        let field = |directory: &Path, name: &str| -> Option<usize> {
+            let status = fs::read_to_string(directory.join("status")).ok()?;
+            let line = status.lines().find_map(|line| line.strip_prefix(name))?;
+            line.split_whitespace().next()?.parse().ok()
+        };
+        let own = Path::new("/proc").join(pid.to_string());
+        let all = fs::read_dir("/proc").unwrap().flatten();
+        Usage {
+            memory: field(&own, "RssAnon:").expect("the process has gone") << 10,
+            descriptors: fs::read_dir(own.join("fd")).unwrap().count(),
+            children: all
+                .filter(|other| field(&other.path(), "PPid:") == Some(pid as usize))
+                .count(),
+        }
+    }
 }

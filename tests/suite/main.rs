@@ -11,6 +11,7 @@ mod dev_logs;
 mod dev_pocketbase;
 mod dev_server;
 mod doctor;
+mod endurance;
 mod gateway;
 mod harness;
 mod init;

@@ -7,7 +7,7 @@ mod command;
 mod dev;
 mod keeper;
 mod launch;
-mod lines;
+pub(crate) mod lines;
 mod log;
 mod platform;
 mod pocketbase;
