@@ -14,7 +14,7 @@ const URL_WORDS: &str = "..|%2e|%2f|%5c|%00|?|#|&|=|+|;|@|//|。";
 
 /// Judged apart from the code under test, from what a client library would connect to.
 fn is_this_machine(host: &str) -> bool {
-    let host = host.trim_matches(['[', ']']).to_lowercase();
+    let host = host.trim().trim_matches(['[', ']']).to_lowercase();
     match host.parse::<IpAddr>() {
         Ok(address) => address.is_loopback() || address.is_unspecified(),
         Err(_) => host.rsplit('.').next() == Some("localhost"),
@@ -124,8 +124,9 @@ fn a_database_is_local_only_if_a_client_would_stay_on_this_machine() {
         if let (Verdict::Local, Ok(client)) = (verdict, parts.join("/").parse::<Config>()) {
             for host in client.get_hosts() {
                 // No resolver knows a name with an `@` in it, and an empty one is the local socket.
-                let leaves =
-                    |name: &str| !name.is_empty() && !name.contains('@') && !is_this_machine(name);
+                let leaves = |name: &str| {
+                    !name.trim().is_empty() && !name.contains('@') && !is_this_machine(name)
+                };
                 assert!(!matches!(host, Host::Tcp(name) if leaves(name)), "{host:?}");
             }
             let addresses = client.get_hostaddrs();
