@@ -2,13 +2,15 @@
 
 use std::time::{Duration, Instant};
 
-use crate::client::{HttpClient, checked};
+use crate::client::{HttpClient, StdioClient, checked};
 use crate::contenders::{ALL, Arena, pocketbase_with_posts};
 use crate::samples::{Samples, median, verdict};
 use crate::stub;
 
 /// Calls in a row before the next contender's turn.
 const TURN: usize = 10;
+/// An agent's session seldom makes more than a hundred calls.
+const YOUNG_TURNS: usize = 10;
 /// Node's compiler needs this many calls to reach its speed.
 const WARM_UP: usize = 2000;
 pub const SESSIONS: usize = 16;
@@ -19,33 +21,63 @@ pub fn added_time() {
     let pocketbase = pocketbase_with_posts(500);
     let arena = Arena::new(&pocketbase.url(), pocketbase.token());
     for (rows, turns) in [(1, 300), (20, 300), (500, 100)] {
-        let mut clients =
-            ALL.map(|contender| (arena.session(contender, rows), contender.list(rows)));
-        for (client, request) in &mut clients {
-            (0..WARM_UP.min(100_000 / rows)).for_each(|_| _ = client.exchange(request));
-        }
-        let (mut http, get) = (
+        let sessions =
+            || ALL.map(|contender| (arena.session(contender, rows), contender.list(rows)));
+        let mut direct = (
             HttpClient::connect(&pocketbase.url()),
             arena.direct_request(rows),
         );
-        let mut direct = Samples::default();
-        let mut samples: [Samples; 3] = Default::default();
+        let bytes = direct.0.exchange(&direct.1).len();
+
+        println!(
+            "  {rows} rows, {bytes} bytes, in a session's first {} calls",
+            TURN * YOUNG_TURNS
+        );
+        let mut timings = Timings::default();
+        for _ in 0..turns / YOUNG_TURNS {
+            timings.take_turns(YOUNG_TURNS, &mut direct, &mut sessions());
+        }
+        timings.report();
+
+        println!("  {rows} rows, {bytes} bytes, in a session that Node's compiler has warmed to");
+        let (mut timings, mut clients) = (Timings::default(), sessions());
+        for (client, request) in &mut clients {
+            (0..WARM_UP.min(100_000 / rows)).for_each(|_| _ = client.exchange(request));
+        }
+        timings.take_turns(turns, &mut direct, &mut clients);
+        timings.report();
+    }
+}
+
+#[derive(Default)]
+struct Timings {
+    direct: Samples,
+    contenders: [Samples; 3],
+}
+
+impl Timings {
+    fn take_turns(
+        &mut self,
+        turns: usize,
+        (http, get): &mut (HttpClient, Vec<u8>),
+        clients: &mut [(StdioClient, Vec<u8>); 3],
+    ) {
         for _ in 0..turns {
-            (0..TURN).for_each(|_| _ = direct.time(|| http.exchange(&get).len()));
-            for ((client, request), samples) in clients.iter_mut().zip(&mut samples) {
+            (0..TURN).for_each(|_| _ = self.direct.time(|| http.exchange(get).len()));
+            for ((client, request), samples) in clients.iter_mut().zip(&mut self.contenders) {
                 (0..TURN).for_each(|_| _ = samples.time(|| client.exchange(request).len()));
                 checked(client.last_answer());
             }
         }
-        println!(
-            "  {rows} rows, {} bytes\n  {:20} {direct}",
-            http.exchange(&get).len(),
-            "direct HTTP"
-        );
-        let added = samples
+    }
+
+    fn report(&self) {
+        println!("  {:20} {}", "direct HTTP", self.direct);
+        let added = self
+            .contenders
             .each_ref()
-            .map(|samples| samples.median() - direct.median());
-        for ((contender, samples), added) in ALL.iter().zip(&samples).zip(added) {
+            .map(|samples| samples.median() - self.direct.median());
+        for ((contender, samples), added) in ALL.iter().zip(&self.contenders).zip(added) {
             println!("  {contender:20} {samples}   added {added:.3} ms");
         }
         verdict(
@@ -59,7 +91,7 @@ pub fn added_time() {
 pub fn throughput() {
     const ROWS: usize = 20;
     let url = stub::start(ROWS);
-    let arena = Arena::new(&url, "token-for-the-benchmark");
+    let arena = Arena::new(&url, &stub::token());
     let direct = |_| {
         let (mut http, get) = (HttpClient::connect(&url), arena.direct_request(ROWS));
         Box::new(move |_| _ = http.exchange(&get)) as Caller

@@ -250,7 +250,7 @@ fn logs() {
 
 /// What one session's calls suffer from the worst of its neighbours.
 pub fn neighbours() {
-    let arena = Arena::new(&stub::start(20), "token-for-the-benchmark");
+    let arena = Arena::new(&stub::start(20), &stub::token());
     let (mut quiet, call) = (arena.session(Contender::Ours, 20), Contender::Ours.list(20));
     let mut measure = |neighbour: &str| {
         let samples = Samples::of(2000, || _ = quiet.exchange(&call));

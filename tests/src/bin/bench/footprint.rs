@@ -6,6 +6,7 @@ use std::time::Duration;
 use crate::client::{StdioClient, checked};
 use crate::contenders::{ALL, Arena, Contender, pocketbase_with_posts};
 use crate::samples::{Samples, median, verdict};
+use crate::stub;
 
 const STARTS: usize = 100;
 const SESSIONS: usize = 10;
@@ -13,7 +14,7 @@ const IDLE: Duration = Duration::from_secs(20);
 
 pub fn start() {
     // Listing tools reaches no backend.
-    let arena = || Arena::new("http://127.0.0.1:9", "token-for-the-benchmark");
+    let arena = || Arena::new("http://127.0.0.1:9", &stub::token());
     let (warm, cold, registered) = (arena(), arena(), arena());
     registered
         .sandbox

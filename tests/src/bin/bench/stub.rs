@@ -4,9 +4,19 @@ use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::Arc;
 
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::{Value, json};
 
 use crate::contenders::post;
+
+/// A token of PocketBase's form. One that cannot be read would be checked before every call.
+pub fn token() -> String {
+    let claims = json!({"collectionId": "users", "exp": u32::MAX});
+    format!(
+        "head.{}.signature",
+        BASE64_URL_SAFE_NO_PAD.encode(claims.to_string())
+    )
+}
 
 /// Serves pages of `rows` rows in both backends' shapes until the program ends. Returns its URL.
 pub fn start(rows: usize) -> String {
