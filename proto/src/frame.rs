@@ -25,7 +25,8 @@ pub enum Downstream<'a> {
 }
 
 impl<'a> Downstream<'a> {
-    /// Reads a line without its line end. Tags from a later release are `None`.
+    /// A message keeps the line's end, to be passed on with no copy. Tags from a later release are
+    /// `None`.
     pub fn parse(line: &'a [u8]) -> Option<Self> {
         match line.split_first()? {
             (b'A', rest) => {
@@ -36,18 +37,19 @@ impl<'a> Downstream<'a> {
                 })
             }
             (b'M', message) => Some(Self::Message(message)),
-            (b'R', value) => Some(Self::Resume(value)),
+            (b'R', value) => Some(Self::Resume(value.trim_ascii_end())),
             (b'L', _) => Some(Self::Leaving),
             _ => None,
         }
     }
 
-    pub fn to_line(&self) -> Vec<u8> {
+    /// The line without its end, to which a message can still be appended.
+    pub fn to_bytes(&self) -> Vec<u8> {
         match *self {
-            Self::Answer { id, message } => [b"A", id, b"\t", message, b"\n"].concat(),
-            Self::Message(message) => [b"M", message, b"\n"].concat(),
-            Self::Resume(value) => [b"R", value, b"\n"].concat(),
-            Self::Leaving => b"L\n".to_vec(),
+            Self::Answer { id, message } => [b"A", id, b"\t", message].concat(),
+            Self::Message(message) => [b"M", message].concat(),
+            Self::Resume(value) => [b"R", value].concat(),
+            Self::Leaving => b"L".to_vec(),
         }
     }
 }

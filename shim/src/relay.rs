@@ -1,8 +1,9 @@
 //! Carries lines between the client and whichever daemon is current. Nothing is ever resent.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, BufRead, Write};
-use std::sync::{Arc, Condvar, Mutex};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use rebase_mcp_proto::frame::{Downstream, INTERNAL_ERROR, INVALID_REQUEST, error_message};
@@ -20,6 +21,8 @@ const MAX_OPEN_REQUESTS: usize = 1024;
 const MAX_BATCH: usize = 1000;
 /// Lets `printf … | rebase-mcp` see its answers, and still ends before an editor's SIGKILL.
 const LAST_ANSWERS_PATIENCE: Duration = Duration::from_secs(1);
+/// Fresh memory costs page faults, so this much is reused from one answer to the next.
+const KEPT_BUFFER: usize = 256 << 10;
 const OUTCOME_UNKNOWN: &str = "The connection to rebase-mcpd was lost, so the outcome of this \
     request is unknown. It was not sent again. Check whether it took effect before you repeat it.";
 
@@ -28,7 +31,6 @@ pub struct Relay {
     uplink: Mutex<Uplink>,
     output: Mutex<File>,
     ledger: Mutex<Ledger>,
-    request_closed: Condvar,
     resume: Mutex<Option<String>>,
 }
 
@@ -49,7 +51,6 @@ impl Relay {
             uplink: Mutex::default(),
             output: Mutex::new(platform::unbuffered_stdout()?),
             ledger: Mutex::default(),
-            request_closed: Condvar::new(),
             resume: Mutex::default(),
         }))
     }
@@ -91,15 +92,10 @@ impl Relay {
 
     /// Gives the open requests a moment, once the client has closed our input.
     pub fn finish(&self) {
-        let ledger = self.ledger.lock().unwrap();
-        let is_waiting = |ledger: &mut Ledger| ledger.len() > 0;
-        drop(
-            self.request_closed
-                .wait_timeout_while(ledger, LAST_ANSWERS_PATIENCE, is_waiting),
-        );
-        // The last answer may still be on its way out.
         launch::poll(LAST_ANSWERS_PATIENCE, || {
-            self.output.try_lock().ok().map(drop)
+            // Holding the output shows that no answer is still on its way out.
+            let _output = self.output.try_lock().ok()?;
+            (self.ledger.lock().unwrap().len() == 0).then_some(())
         });
     }
 
@@ -116,11 +112,9 @@ impl Relay {
     }
 
     fn send_request(self: &Arc<Self>, id: String, message: &[u8], mut batch: Option<Batch>) {
-        let ledger = self.ledger.lock().unwrap();
-        let ledger = self
-            .request_closed
-            .wait_while(ledger, |l| l.len() >= MAX_OPEN_REQUESTS);
-        if ledger.unwrap().is_open(&id) {
+        let has_room = || (self.ledger.lock().unwrap().len() < MAX_OPEN_REQUESTS).then_some(());
+        while launch::poll(Duration::from_secs(60), has_room).is_none() {}
+        if self.ledger.lock().unwrap().is_open(&id) {
             let reason = "Another request with this id is still open.";
             return self.refuse(&id, INVALID_REQUEST, reason, batch);
         }
@@ -209,7 +203,7 @@ impl Relay {
 
     /// Passes on what one daemon says, until it is gone or owes us nothing more.
     fn listen(self: &Arc<Self>, mut reader: impl BufRead, number: u64) {
-        let mut is_leaving = false;
+        let (mut is_leaving, mut line) = (false, Vec::new());
         while !is_leaving
             || self
                 .ledger
@@ -219,8 +213,9 @@ impl Relay {
                 .next()
                 .is_some()
         {
-            let mut line = Vec::new();
-            if reader.read_until(b'\n', &mut line).is_err() || line.pop() != Some(b'\n') {
+            line.clear();
+            line.shrink_to(KEPT_BUFFER);
+            if reader.read_until(b'\n', &mut line).is_err() || !line.ends_with(b"\n") {
                 break;
             }
             match Downstream::parse(&line) {
@@ -296,7 +291,6 @@ impl Relay {
         let open = self.ledger.lock().unwrap().close(id);
         if let Some(open) = open {
             deliver(&mut output, open.batch, answer);
-            self.request_closed.notify_one();
         }
     }
 
@@ -319,13 +313,21 @@ impl Uplink {
     }
 }
 
+/// Writes a message with its line end, or hands it to its batch, which goes out when complete.
 fn deliver(output: &mut File, batch: Option<Batch>, message: Option<&[u8]>) {
     let line = match batch {
         Some(batch) => batch
-            .release(message)
-            .map(|reply| [&reply[..], b"\n"].concat()),
-        None => message.map(|message| [message, b"\n"].concat()),
+            .release(message.map(<[u8]>::trim_ascii_end))
+            .map(Cow::Owned),
+        None => message.map(Cow::Borrowed),
     };
+    let line = line.map(|line| {
+        if line.ends_with(b"\n") {
+            line
+        } else {
+            [&line, &b"\n"[..]].concat().into()
+        }
+    });
     if line.is_some_and(|line| output.write_all(&line).is_err()) {
         // The client is gone.
         std::process::exit(0);

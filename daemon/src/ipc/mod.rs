@@ -24,6 +24,7 @@ const LAST_REQUEST_PATIENCE: Duration = Duration::from_millis(500);
 
 /// Runs the daemon until it has a reason to leave.
 pub fn run(home: Home, options: Options) -> anyhow::Result<()> {
+    crate::platform::tune_allocator();
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;

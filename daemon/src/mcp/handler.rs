@@ -185,8 +185,9 @@ impl ServerHandler for Handler {
                 .for_each(|place| self.outbox.release(place));
             result
         };
-        // rmcp would leave a request whose task has panicked with no answer at all.
-        let call = AssertUnwindSafe(call).catch_unwind();
+        // Boxed, since each of rmcp's layers would copy this large future. A panic is caught here to
+        // say that the outcome is unknown.
+        let call = AssertUnwindSafe(Box::pin(call)).catch_unwind();
         match context.ct.run_until_cancelled(call).await {
             Some(Ok(Some(result))) => Ok(convert::result(result).into()),
             Some(Err(_)) => Err(ErrorData::internal_error(PANICKED, None)),

@@ -1,6 +1,7 @@
 //! MCP for one local session, on rmcp, in both protocol eras.
 
 pub mod convert;
+mod encode;
 mod handler;
 mod outbox;
 mod resources;

@@ -23,7 +23,12 @@ impl Outbox {
     }
 
     pub(super) fn send(&self, line: Downstream) {
-        let _ = self.0.send(Item::Line(line.to_line()));
+        self.send_bytes(line.to_bytes());
+    }
+
+    pub(super) fn send_bytes(&self, mut line: Vec<u8>) {
+        line.push(b'\n');
+        let _ = self.0.send(Item::Line(line));
     }
 
     /// Frees a call's place only once all that is queued has been written, which bounds the queue.

@@ -15,6 +15,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::Outbox;
+use super::encode::encode;
 use crate::ipc::Lines;
 use crate::json;
 use crate::session::Session;
@@ -37,21 +38,7 @@ impl rmcp::transport::Transport<RoleServer> for Transport {
         message: ServerJsonRpcMessage,
     ) -> impl Future<Output = Result<(), Infallible>> + Send + 'static {
         self.has_asked |= matches!(message, JsonRpcMessage::Request(_));
-        let id = match &message {
-            JsonRpcMessage::Response(response) => Some(&response.id),
-            JsonRpcMessage::Error(error) => error.id.as_ref(),
-            _ => None,
-        };
-        let id = id.and_then(|id| serde_json::to_vec(id).ok());
-        let message = &serde_json::to_vec(&message).unwrap_or_default();
-        self.outbox
-            .send(
-                id.as_deref()
-                    .map_or(Downstream::Message(message), |id| Downstream::Answer {
-                        id,
-                        message,
-                    }),
-            );
+        self.outbox.send_bytes(encode(message));
         std::future::ready(Ok(()))
     }
 

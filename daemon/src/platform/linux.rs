@@ -20,6 +20,20 @@ pub fn install_tls_provider() {
     let _ = rustls::crypto::ring::default_provider().install_default();
 }
 
+/// By default glibc gives each thread an arena, returns a mid-sized reply's pages after every call,
+/// and learns from one huge reply to keep tens of megabytes. Fixed thresholds avoid all three.
+pub fn tune_allocator() {
+    #[cfg(target_env = "gnu")]
+    for (setting, value) in [
+        (libc::M_ARENA_MAX, 1),
+        (libc::M_MMAP_THRESHOLD, 1 << 20),
+        (libc::M_TRIM_THRESHOLD, 2 << 20),
+    ] {
+        // SAFETY: mallopt takes no pointers, and is called before any other thread exists.
+        unsafe { libc::mallopt(setting, value) };
+    }
+}
+
 /// This very program, even after an upgrade has replaced its file.
 pub fn own_program() -> io::Result<PathBuf> {
     Ok("/proc/self/exe".into())

@@ -8,6 +8,8 @@ use crate::environment::Environment;
 
 pub fn install_tls_provider() {}
 
+pub fn tune_allocator() {}
+
 pub fn keychain_entry(service: &str, account: &str) -> keyring_core::Result<keyring_core::Entry> {
     apple_native_keyring_store::keychain::Store::new()?.build(service, account, None)
 }

@@ -94,6 +94,8 @@ pub fn shell_command(line: &str) -> Command {
 
 pub fn install_tls_provider() {}
 
+pub fn tune_allocator() {}
+
 pub fn keychain_entry(service: &str, account: &str) -> keyring_core::Result<keyring_core::Entry> {
     // The default would let the token roam to the user's other machines.
     let local = HashMap::from([("persistence", "Local")]);
