@@ -24,7 +24,11 @@ pub fn start() -> anyhow::Result<()> {
 
 pub fn stop(keep_dev_servers: bool) -> anyhow::Result<()> {
     let home = Home::from_environment()?;
+    // Keeps a session from starting the next daemon before we have seen this one go.
+    let has_run = home.path().exists();
+    let starting = has_run.then(|| home.start_lock().and_then(launch::lock));
     let stopped = stop_daemon(&home, keep_dev_servers);
+    drop(starting);
     // Done from here, since a daemon that has crashed leaves its servers behind too.
     if !keep_dev_servers {
         let mut runtime = tokio::runtime::Builder::new_current_thread();
@@ -40,10 +44,8 @@ pub fn stop(keep_dev_servers: bool) -> anyhow::Result<()> {
     stopped
 }
 
+/// The caller holds the start lock.
 pub fn stop_daemon(home: &Home, keep_dev_servers: bool) -> anyhow::Result<()> {
-    // Keeps a session from starting the next daemon before we have seen this one go.
-    let has_run = home.path().exists();
-    let _starting = has_run.then(|| home.start_lock().and_then(launch::lock));
     let Some(changing) = client::ask_running::<usize>(&Request::Stop { keep_dev_servers })? else {
         say("No daemon is running.");
         return Ok(());
