@@ -120,7 +120,7 @@ fn greet(
     mut writer: Box<dyn Write + Send>,
     hello: &Hello,
 ) -> io::Result<Link> {
-    let mut reader = BufReader::with_capacity(64 << 10, reader);
+    let mut reader = BufReader::with_capacity(16 << 10, reader);
     let mut line = String::new();
     let sent = writer.write_all(&json_line(hello)?);
     match sent.and_then(|()| reader.read_line(&mut line)) {

@@ -93,7 +93,7 @@ impl Store {
         // After a failure sled stays failed, so the next change opens it again.
         let database = match self.database.take() {
             Some(database) => database,
-            None => open(&self.database_path())?,
+            None => config(&self.database_path()).open()?,
         };
         database.apply_batch(batch)?;
         database.flush()?;
@@ -113,7 +113,7 @@ impl Store {
         if self.database_path().exists() {
             copy_tree(&self.database_path(), copy.path())?;
         }
-        let database = match open(copy.path()) {
+        let database = match config(copy.path()).temporary(true).open() {
             // A crash while the database was being created, before anything was acknowledged.
             Err(_) if stamp.revision == 0 => return Ok(Vec::new()),
             database => database?,
@@ -163,12 +163,11 @@ impl Store {
     }
 }
 
-fn open(path: &Path) -> sled::Result<sled::Db> {
+fn config(path: &Path) -> sled::Config {
     sled::Config::new()
         .path(path)
         .cache_capacity(1 << 20)
         .flush_every_ms(None)
-        .open()
 }
 
 fn copy_tree(from: &Path, to: &Path) -> anyhow::Result<()> {
