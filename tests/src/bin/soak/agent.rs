@@ -191,7 +191,7 @@ impl<'a> Agent<'a> {
         self.count("cancelled");
     }
 
-    fn run_child(&mut self) {
+    pub fn run_child(&mut self) {
         let arguments = json!({"name": "main", "project": self.scene.project.directory});
         self.change("rebase_db_branch_info", arguments);
         self.count("commands run");
