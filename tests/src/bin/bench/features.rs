@@ -1,31 +1,31 @@
 //! Each feature through each interface, at its usual size and at ten times that.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::io::Write;
+use std::process::Stdio;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rebase_mcp_tests::http::Response;
 use rebase_mcp_tests::rebase::{Collection, Column, ColumnType, RowAccess};
-use rebase_mcp_tests::{Launch, MockServer, PocketBase, RebaseProject, RebaseStandIn, Sandbox};
+use rebase_mcp_tests::{Launch, MockServer, PocketBase, RebaseStandIn, Sandbox};
 use serde_json::{Value, json};
 
 use crate::client::{HttpClient, StdioClient, checked, tool_call};
-use crate::contenders::{Arena, Contender, pocketbase_with_posts, post};
+use crate::contenders::{pocketbase_with_posts, post};
 use crate::footprint::megabytes;
 use crate::gateway::Endpoint;
 use crate::samples::Samples;
-use crate::stub;
 
 const REPEATS: usize = 15;
 
 /// The ways to make a call against one backend.
-struct Interfaces {
+pub struct Interfaces {
     launch: Launch,
     shim: StdioClient,
     gateway: Option<(Endpoint, HttpClient, String)>,
 }
 
 impl Interfaces {
-    fn new(launch: Launch, gateway: Option<(Endpoint, &str)>) -> Self {
+    pub fn new(launch: Launch, gateway: Option<(Endpoint, &str)>) -> Self {
         let gateway = gateway.map(|(endpoint, token)| (endpoint.connect(), endpoint, token.into()));
         let gateway = gateway.map(|(http, endpoint, token)| (endpoint, http, token));
         Self {
@@ -36,11 +36,13 @@ impl Interfaces {
     }
 
     /// Prints the median through each interface, and returns the shim's last result.
-    fn time(&mut self, feature: &str, tool: &str, arguments: Value) -> Value {
+    pub fn time(&mut self, feature: &str, tool: &str, arguments: Value) -> Value {
         let call = tool_call(tool, arguments.clone());
         let shim = Samples::of(REPEATS, || _ = self.shim.exchange(&call));
-        let launch = self.launch.stdin(arguments.to_string());
-        let command = Samples::of(REPEATS, || run(&launch, &["call", tool, "-"]));
+        let input = arguments.to_string();
+        let command = Samples::of(REPEATS, || {
+            run_with(&self.launch, &["call", tool, "-"], input.as_bytes())
+        });
         let gateway = self.gateway.as_mut().map(|(endpoint, http, token)| {
             let post = endpoint.post(token, &call);
             checked(http.exchange(&post));
@@ -51,8 +53,23 @@ impl Interfaces {
     }
 }
 
-fn run(launch: &Launch, arguments: &[&str]) {
-    launch.run(arguments).ok();
+pub fn run(launch: &Launch, arguments: &[&str]) {
+    run_with(launch, arguments, b"");
+}
+
+/// The harness would poll for the exit, which rounds the time up.
+fn run_with(launch: &Launch, arguments: &[&str], input: &[u8]) {
+    let mut command = launch.daemon_command();
+    command
+        .args(arguments)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped());
+    let mut child = command.spawn().unwrap();
+    child.stdin.take().unwrap().write_all(input).unwrap();
+    assert!(
+        child.wait_with_output().unwrap().status.success(),
+        "{arguments:?} failed"
+    );
 }
 
 fn time_command(feature: &str, launch: &Launch, arguments: &[&str]) {
@@ -246,69 +263,4 @@ fn logs() {
         );
         time_command(&format!("log, after {changes} changes"), &launch, &["log"]);
     }
-}
-
-/// What one session's calls suffer from the worst of its neighbours.
-pub fn neighbours() {
-    let arena = Arena::new(&stub::start(20), &stub::token());
-    let (mut quiet, call) = (arena.session(Contender::Ours, 20), Contender::Ours.list(20));
-    let mut measure = |neighbour: &str| {
-        let samples = Samples::of(2000, || _ = quiet.exchange(&call));
-        checked(quiet.last_answer());
-        let daemon = megabytes(arena.sandbox.daemon_pid().unwrap());
-        println!("  {neighbour:34} {samples}   daemon {daemon:5.1} MB");
-    };
-    measure("none");
-
-    let numbered =
-        |id: usize| String::from_utf8_lossy(&call).replacen("\"id\":1", &format!("\"id\":{id}"), 1);
-    let burst: String = (0..400).map(numbered).collect();
-    let mut deaf = arena.session(Contender::Ours, 20);
-    deaf.send(burst.as_bytes());
-    measure("a session that stopped reading");
-    drop(deaf);
-
-    let mut flooder = arena.session(Contender::Ours, 20);
-    beside(&mut measure, "a session with 400 calls open", || {
-        flooder.send(burst.as_bytes());
-        (0..400).for_each(|_| _ = flooder.receive());
-    });
-
-    let greedy = arena
-        .launch
-        .env("POCKETBASE_URL", stub::start(100_000))
-        .without_env("REBASE_MCP_MAX_RESULT");
-    let mut greedy = StdioClient::start(greedy.shim_command());
-    beside(&mut measure, "a session reading 25 MB replies", || {
-        _ = checked(greedy.exchange(&call))
-    });
-
-    let project = RebaseProject::new(&arena.sandbox, "noisy");
-    project.behave(json!({"flood": true}));
-    run(&project.launch, &["dev", "start"]);
-    measure("a dev server printing flat out");
-    let mut interfaces = Interfaces::new(project.launch.clone(), None);
-    interfaces.time(
-        "its last 50 lines (shim, CLI), ms",
-        "rebase_dev_logs",
-        json!({}),
-    );
-    interfaces.time(
-        "its lines by pattern (shim, CLI), ms",
-        "rebase_dev_logs",
-        json!({"pattern": "no such line"}),
-    );
-}
-
-fn beside(measure: &mut impl FnMut(&str), neighbour: &str, mut work: impl FnMut() + Send) {
-    let is_done = AtomicBool::new(false);
-    std::thread::scope(|scope| {
-        scope.spawn(|| {
-            while !is_done.load(Ordering::Relaxed) {
-                work();
-            }
-        });
-        measure(neighbour);
-        is_done.store(true, Ordering::Relaxed);
-    });
 }

@@ -1,5 +1,7 @@
 //! What a session costs before it does any work: its start, its memory, and an idle daemon.
 
+use std::collections::HashMap;
+use std::ffi::OsString;
 use std::fs;
 use std::time::Duration;
 
@@ -108,9 +110,11 @@ pub fn idle() {
         .ok();
     let _session = arena.session(Contender::Ours, 1);
     let daemon = arena.sandbox.daemon_pid().unwrap();
-    let before = processor_time(daemon);
+    let before = processor_times(daemon);
     std::thread::sleep(IDLE);
-    let share = processor_time(daemon).saturating_sub(before).as_secs_f64() / IDLE.as_secs_f64();
+    let spent = |(thread, time): (OsString, u64)| time - before.get(&thread).unwrap_or(&0);
+    let nanoseconds: u64 = processor_times(daemon).into_iter().map(spent).sum();
+    let share = nanoseconds as f64 / IDLE.as_nanos() as f64;
     println!(
         "  {:.4}% of a core over {IDLE:?}; goal under 0.1%",
         share * 100.0
@@ -127,13 +131,15 @@ pub fn megabytes(pid: u32) -> f64 {
     line.trim_end_matches("kB").trim().parse::<f64>().unwrap() * 1024.0 / 1e6
 }
 
-fn processor_time(pid: u32) -> Duration {
+/// By thread, since the sum would fall whenever a pool's thread ends.
+fn processor_times(pid: u32) -> HashMap<OsString, u64> {
     let threads = fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
-    let statistics =
-        threads.filter_map(|thread| fs::read_to_string(thread.path().join("schedstat")).ok());
-    Duration::from_nanos(
-        statistics
-            .filter_map(|line| line.split(' ').next()?.parse::<u64>().ok())
-            .sum(),
-    )
+    let nanoseconds = |thread: fs::DirEntry| {
+        let statistics = fs::read_to_string(thread.path().join("schedstat")).ok()?;
+        Some((
+            thread.file_name(),
+            statistics.split(' ').next()?.parse().ok()?,
+        ))
+    };
+    threads.filter_map(nanoseconds).collect()
 }

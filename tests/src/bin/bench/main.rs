@@ -6,6 +6,7 @@ mod contenders;
 mod features;
 mod footprint;
 mod gateway;
+mod neighbours;
 mod samples;
 mod stub;
 
@@ -19,7 +20,7 @@ const PARTS: [(&str, fn()); 8] = [
     ("gateway", gateway::throughput),
     ("idle", footprint::idle),
     ("features", features::sizes),
-    ("neighbours", features::neighbours),
+    ("neighbours", neighbours::delay),
 ];
 
 fn main() -> ExitCode {
