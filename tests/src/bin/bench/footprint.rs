@@ -81,10 +81,16 @@ pub fn memory() {
             let sessions: Vec<_> = (0..SESSIONS)
                 .map(|_| arena.session(contender, 20))
                 .collect();
+            // `status` would name the daemon too, but runs code that no session has needed.
+            let started = arena.sandbox.run(&["start"]).ok().stdout;
+            let daemon = started
+                .split(['(', ')', ' '])
+                .find_map(|word| word.parse().ok())
+                .unwrap();
             let pids = sessions
                 .iter()
                 .map(StdioClient::pid)
-                .chain(arena.sandbox.daemon_pid());
+                .chain((contender == Contender::Ours).then_some(daemon));
             pids.map(megabytes).sum()
         };
         let total = median((0..3).map(measure).collect());
