@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use super::terminal::{self, Style, print, safe, styled};
+use super::terminal::{self, Style, counted, print, safe, styled};
 use super::{Exit, Listing};
 use crate::setup::Surroundings;
 use crate::setup::doctor::{self, Finding, Level};
@@ -26,7 +26,11 @@ pub fn run(listing: Listing) -> Exit {
         findings.iter().for_each(|finding| show(finding, width));
         print(&match (count(Level::Problem), count(Level::Warning)) {
             (0, 0) => "\nAll is well.".into(),
-            (problems, warnings) => format!("\n{problems} problem(s), {warnings} warning(s)."),
+            (problems, warnings) => format!(
+                "\n{}, {}.",
+                counted(problems, "problem"),
+                counted(warnings, "warning")
+            ),
         });
     }
     Ok(ExitCode::from(u8::from(count(Level::Problem) > 0)))

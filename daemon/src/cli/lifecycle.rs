@@ -6,7 +6,7 @@ use anyhow::ensure;
 use rebase_mcp_proto::{Home, launch};
 
 use super::client;
-use super::terminal::say;
+use super::terminal::{counted, say};
 use crate::control::Request;
 use crate::supervisor;
 
@@ -22,38 +22,41 @@ pub fn start() -> anyhow::Result<()> {
     Ok(())
 }
 
-pub fn stop(keep_dev_servers: bool) -> anyhow::Result<()> {
+pub fn stop() -> anyhow::Result<()> {
     let home = Home::from_environment()?;
-    // Keeps a session from starting the next daemon before we have seen this one go.
-    let has_run = home.path().exists();
-    let starting = has_run.then(|| home.start_lock().and_then(launch::lock));
-    let stopped = stop_daemon(&home, keep_dev_servers);
-    drop(starting);
+    let stopped = lock_and_stop_daemon(&home);
     // Done from here, since a daemon that has crashed leaves its servers behind too.
-    if !keep_dev_servers {
-        let mut runtime = tokio::runtime::Builder::new_current_thread();
-        match runtime
-            .enable_time()
-            .build()?
-            .block_on(supervisor::stop_all(&home))?
-        {
-            0 => {}
-            count => say(&format!("Stopped {count} dev server(s).")),
-        }
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .build()?;
+    match runtime.block_on(supervisor::stop_all(&home))? {
+        0 => {}
+        count => say(&format!("Stopped {}.", counted(count, "dev server"))),
     }
     stopped
 }
 
+pub fn restart() -> anyhow::Result<()> {
+    lock_and_stop_daemon(&Home::from_environment()?)?;
+    start()
+}
+
+/// The lock keeps a session from starting the next daemon before we have seen this one go.
+fn lock_and_stop_daemon(home: &Home) -> anyhow::Result<()> {
+    let has_run = home.path().exists();
+    let _starting = has_run.then(|| home.start_lock().and_then(launch::lock));
+    stop_daemon(home)
+}
+
 /// The caller holds the start lock.
-pub fn stop_daemon(home: &Home, keep_dev_servers: bool) -> anyhow::Result<()> {
-    let Some(changing) = client::ask_running::<usize>(&Request::Stop { keep_dev_servers })? else {
+pub fn stop_daemon(home: &Home) -> anyhow::Result<()> {
+    let Some(changing) = client::ask_running::<usize>(&Request::Stop)? else {
         say("No daemon is running.");
         return Ok(());
     };
     if changing > 0 {
-        say(&format!(
-            "Waiting for {changing} running change(s) to finish…"
-        ));
+        let changes = counted(changing, "running change");
+        say(&format!("Waiting for {changes} to finish…"));
     }
     ensure!(
         launch::wait_for_exit(home, PATIENCE),

@@ -110,10 +110,8 @@ fn run(command: Command) -> Exit {
         Command::Approve(arguments) => approve::run(arguments),
         Command::Log(arguments) => log::run(arguments).map(done),
         Command::Start => lifecycle::start().map(done),
-        Command::Stop => lifecycle::stop(false).map(done),
-        Command::Restart => lifecycle::stop(true)
-            .and_then(|()| lifecycle::start())
-            .map(done),
+        Command::Stop => lifecycle::stop().map(done),
+        Command::Restart => lifecycle::restart().map(done),
         Command::Run(options) => crate::ipc::run(Home::from_environment()?, options).map(done),
         Command::Serve(arguments) => serve::run(*arguments).map(done),
         Command::Keychain { operation, account } => keychain::serve(operation, &account).map(done),

@@ -102,7 +102,7 @@ fn start(manager: Manager, home: &Home, files: &[(PathBuf, String)]) -> Result<W
     }
     // One that is already leaving cannot be asked to, and the service's daemon will wait for it.
     if home.has_daemon() {
-        let _ = lifecycle::stop_daemon(home, true);
+        let _ = lifecycle::stop_daemon(home);
     }
     manager.activate(home)?;
     launch::poll(START_PATIENCE, || service::managed_daemon(home))
@@ -119,7 +119,7 @@ fn uninstall(manager: Manager, home: &Home) -> Result<()> {
         manager.deactivate()?;
     }
     if home.has_daemon() && service::managed_daemon(home).is_some() {
-        lifecycle::stop_daemon(home, true)?;
+        lifecycle::stop_daemon(home)?;
     }
     remove(manager)?;
     say("Removed the service. Editors start the daemon when they need it.");

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use jiff::Timestamp;
 
-use super::terminal::{Style, print, print_json, safe, say, short_path, styled, table};
+use super::terminal::{Style, counted, print, print_json, safe, say, short_path, styled, table};
 use super::{Exit, Listing, client, project};
 use crate::control::Request;
 use crate::control::status::{DaemonRow, Status};
@@ -87,7 +87,11 @@ fn show(daemon: &DaemonRow, status: &Status) {
                 pid,
                 match server.restarts {
                     0 => server.state.clone(),
-                    count => format!("{}, restarted {count} time(s)", server.state),
+                    count => format!(
+                        "{}, restarted {}",
+                        server.state,
+                        counted(count as usize, "time")
+                    ),
                 },
             ]
         });

@@ -113,6 +113,11 @@ pub fn short_path(path: &Path) -> String {
     }
 }
 
+/// Such as `1 warning` or `2 warnings`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 pub fn is_interactive() -> bool {
     stdin().is_terminal() && stdout().is_terminal()
 }

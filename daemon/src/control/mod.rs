@@ -36,9 +36,8 @@ use crate::session::Session;
 #[serde(rename_all = "snake_case")]
 pub enum Request {
     Status,
-    Stop {
-        keep_dev_servers: bool,
-    },
+    /// Answered with the number of long changes that it will first finish. Dev servers stay.
+    Stop,
     Tools,
     /// What `doctor` has to say about the active project.
     Diagnose,
@@ -83,7 +82,7 @@ pub async fn serve(daemon: &Arc<Daemon>, hello: Hello, mut lines: Lines, mut out
     };
     let _running = daemon.calls.token();
     let reply = match serde_json::from_slice(&line) {
-        Ok(Request::Stop { .. }) => {
+        Ok(Request::Stop) => {
             daemon.leave("asked to stop");
             Ok(json!(daemon.jobs.changing.len()))
         }
@@ -172,7 +171,7 @@ async fn answer(session: &Arc<Session>, request: Request) -> Result<Value, Failu
         Request::Decide { code, is_approved } => {
             json!(approvals::decide(&session.daemon, &code, is_approved)?)
         }
-        Request::Status | Request::Stop { .. } => {
+        Request::Status | Request::Stop => {
             return Err(Failure::new("That request needs no session."));
         }
     })

@@ -41,9 +41,7 @@ pub fn make_way(home: &Home) -> Option<File> {
         if managed_daemon(home).is_some() {
             return None;
         }
-        let _ = client::ask_running::<usize>(&Request::Stop {
-            keep_dev_servers: true,
-        });
+        let _ = client::ask_running::<usize>(&Request::Stop);
     }
     launch::wait_for_exit(home, TAKE_OVER_PATIENCE);
     Some(starting)
