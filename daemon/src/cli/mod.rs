@@ -10,6 +10,7 @@ mod init;
 mod lifecycle;
 mod log;
 mod login;
+mod policy;
 mod project;
 mod serve;
 mod service;

@@ -1,17 +1,16 @@
-//! `project`: the registry and its policies.
+//! `project`: the registry.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use clap::builder::NonEmptyStringValueParser;
 use serde_json::{Map, Value};
 
 use super::terminal::{self, print_json, say, short_path, table};
 use super::{Exit, Listing, call, client};
 use crate::backend::{BaseUrl, Kind};
-use crate::control::{PolicyPlan, ProjectRow, Request};
-use crate::policy::Level;
+use crate::control::{ProjectRow, Request};
 use crate::projects::{NewProject, NewToken};
 
 #[derive(clap::Subcommand)]
@@ -23,9 +22,15 @@ pub enum Command {
     /// List the projects
     List(Listing),
     /// Change the active project of this workspace, for all its agents
-    Switch { name: String },
+    Switch {
+        /// A registered project, or default for this workspace's own
+        name: String,
+    },
     /// Forget a project, and delete its token from the keychain
-    Remove { name: String },
+    Remove {
+        /// A registered project
+        name: String,
+    },
     /// Take over ~/.rebase/projects.json, the registry of @rebasepro/mcp
     Import {
         /// Remove each token from that file, once it has been read back from the keychain
@@ -33,14 +38,7 @@ pub enum Command {
         scrub: bool,
     },
     /// Set what agents may change in a project. Loosening asks on a terminal
-    Policy {
-        /// A project's name, a workspace's absolute path, or a backend's URL
-        name: String,
-        level: Level,
-        /// Go back to the lasting policy after this long, such as 15m
-        #[arg(long = "for", value_name = "DURATION", value_parser = humantime::parse_duration)]
-        duration: Option<Duration>,
-    },
+    Policy(super::policy::Arguments),
 }
 
 #[derive(clap::Args)]
@@ -64,7 +62,7 @@ pub struct Add {
     #[arg(long, value_name = "VARIABLE", group = "credential")]
     token_env: Option<String>,
     /// Take the token from what this shell command prints
-    #[arg(long, value_name = "COMMAND", group = "credential")]
+    #[arg(long, value_name = "COMMAND", group = "credential", value_parser = NonEmptyStringValueParser::new())]
     token_command: Option<String>,
 }
 
@@ -76,11 +74,7 @@ pub fn run(command: Command) -> Exit {
         Command::Switch { name } => switch(name)?,
         Command::Remove { name } => say(&call_with_name("rebase_project_remove", name)?),
         Command::Import { scrub } => say_lines(&Request::Import { scrub })?,
-        Command::Policy {
-            name,
-            level,
-            duration,
-        } => return policy(name, level, duration),
+        Command::Policy(arguments) => return super::policy::run(arguments),
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -194,42 +188,4 @@ fn call_with_name(tool: &str, name: String) -> anyhow::Result<String> {
         result.text.trim_start_matches("Error: ")
     );
     Ok(result.text)
-}
-
-fn policy(project: String, level: Level, duration: Option<Duration>) -> Exit {
-    let set = |confirmed| {
-        client::ask::<PolicyPlan>(&Request::Policy {
-            project: project.clone(),
-            level,
-            duration,
-            confirmed,
-        })
-    };
-    let term = duration
-        .map(|duration| format!(" for {}", humantime::format_duration(duration)))
-        .unwrap_or_default();
-    let list_targets =
-        |plan: &PolicyPlan| table([""], plan.targets.iter().map(|target| [target.clone()]));
-    let plan = set(None)?;
-    if plan.is_applied {
-        say(&format!("The policy is now {level}{term}, on:"));
-        list_targets(&plan);
-        return Ok(ExitCode::SUCCESS);
-    }
-    terminal::require_person("Loosening a policy")?;
-    say(match level {
-        Level::Allow => "Agents will be able to change and delete anything here, without asking:",
-        _ => "This gives agents more than they have now, on:",
-    });
-    list_targets(&plan);
-    if !terminal::confirm(&format!("Set the policy to {level}{term}?"))? {
-        say("Nothing was changed.");
-        return Ok(ExitCode::FAILURE);
-    }
-    ensure!(
-        set(Some(plan.targets))?.is_applied,
-        "the project changed in the meantime, so nothing was set"
-    );
-    say(&format!("The policy is now {level}{term}."));
-    Ok(ExitCode::SUCCESS)
 }

@@ -123,3 +123,12 @@ fn call_exits_1_with_the_reason() {
         .run(&["call", "list_roles"]);
     assert_contains!(capped.exits(1).output(), "REBASE_MCP_MAX_RESULT");
 }
+
+#[test]
+fn an_empty_token_command_registers_nothing() {
+    let sandbox = Sandbox::new();
+    let add = ["project", "add", "staging", "--url", "http://shop.invalid"];
+    let refused = sandbox.run(&[&add[..], &["--token-command", ""]].concat());
+    assert_contains!(refused.exits(2).stderr, "--token-command");
+    assert_contains!(sandbox.run(&["project", "list"]).ok().stdout, "No projects");
+}
