@@ -58,6 +58,75 @@ fn a_working_project_passes_every_check() {
 }
 
 #[test]
+fn every_command_sees_a_pocketbase_dev_server_with_no_session_open() {
+    let (sandbox, pocketbase) = (Sandbox::new(), PocketBase::start());
+    let launch = sandbox.launch().dir(pocketbase.directory());
+    let launch = launch.path_first(programs::binaries());
+    let project = |words: &[&str]| launch.run(&[&["project"], words].concat()).ok().stdout;
+
+    assert_contains!(
+        examine(&launch, 0),
+        format!(
+            "ok backend: {}, from the running dev server",
+            pocketbase.url()
+        )
+    );
+    assert_contains!(project(&["list"]), pocketbase.url());
+    project(&["add", "staging", "--url", "http://shop.invalid"]);
+    project(&["switch", "staging"]);
+    assert_contains!(project(&["add", "own", "--dir", "."]), pocketbase.url());
+    assert_contains!(project(&["switch", "default"]), pocketbase.url());
+}
+
+#[test]
+fn the_fix_for_a_missing_credential_suits_the_project() {
+    let (project, server) = (
+        Project::new(),
+        MockServer::answering(Response::json(200, json!({}))),
+    );
+    let (launch, url) = (&project.launch, server.url());
+    for (kind, variable, for_default, for_registered) in [
+        (
+            "rebase",
+            "REBASE_BASE_URL",
+            "Set REBASE_API_TOKEN",
+            "project add --token",
+        ),
+        (
+            "pocketbase",
+            "POCKETBASE_URL",
+            "project login NAME",
+            "project login shop",
+        ),
+    ] {
+        assert_contains!(examine(&launch.env(variable, &url), 0), for_default);
+        launch
+            .run(&["project", "add", "shop", "--url", &url, "--kind", kind])
+            .ok();
+        launch.run(&["project", "switch", "shop"]).ok();
+        assert_contains!(examine(launch, 0), for_registered);
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_token_that_ended_with_its_daemon_is_called_lost() {
+    let project = Project::new();
+    let add = [
+        "project",
+        "add",
+        "staging",
+        "--url",
+        "http://shop.invalid",
+        "--token",
+    ];
+    project.launch.stdin("made-up\n").run(&add).ok();
+    assert_contains!(examine(&project.launch, 0), "daemon memory only");
+    project.launch.run(&["restart"]).ok();
+    assert_contains!(examine(&project.launch, 0), "\"staging\": lost");
+}
+
+#[test]
 fn a_dead_token_is_told_from_a_users_and_a_superusers() {
     let (project, pocketbase, rebase) =
         (Project::new(), PocketBase::start(), RebaseStandIn::start());

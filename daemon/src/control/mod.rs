@@ -150,7 +150,7 @@ async fn answer(session: &Arc<Session>, request: Request) -> Result<Value, Failu
         }
         Request::Dev { tool, arguments } => json!(dev::call(session, &tool, arguments).await?),
         Request::Diagnose => json!(crate::setup::doctor::diagnose(session).await),
-        Request::Projects => json!(projects::rows(&session.daemon, Some(session))),
+        Request::Projects => json!(projects::rows(&session.daemon, Some(session)).await),
         Request::AddProject(new) => {
             let lines = projects::add(session, new).await?;
             session.daemon.renewals.attend(session);

@@ -13,7 +13,7 @@ use crate::policy::{self, Binding};
 use crate::projects::{DEFAULT, Entry, NewProject, upstream};
 use crate::results::Failure;
 use crate::session::Session;
-use crate::tools;
+use crate::tools::projects::{register, with_dev_server};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -30,9 +30,14 @@ pub struct ProjectRow {
 }
 
 /// The registered projects, after `session`'s own `default` if that amounts to anything.
-pub fn rows(daemon: &Daemon, session: Option<&Session>) -> Vec<ProjectRow> {
+pub async fn rows(daemon: &Daemon, session: Option<&Session>) -> Vec<ProjectRow> {
     let active = session.map(Session::active_name).unwrap_or_default();
-    let default = session.and_then(|session| session.project(Some(DEFAULT)).ok());
+    let mut default = None;
+    if let Some(session) = session
+        && let Ok(project) = session.project(Some(DEFAULT))
+    {
+        default = Some(with_dev_server(session, project).await);
+    }
     let default =
         default.filter(|project| project.url().is_some() || project.directory().is_some());
     let default = default.map(|project| ProjectRow {
@@ -72,21 +77,14 @@ pub fn rows(daemon: &Daemon, session: Option<&Session>) -> Vec<ProjectRow> {
 
 pub async fn add(session: &Session, new: NewProject) -> Result<Vec<String>, Failure> {
     let arguments = Map::from_iter([("name".into(), json!(new.name))]);
-    let (project, notes) = tools::projects::register(session, new).await?;
+    let (project, notes) = register(session, new).await?;
     let record = session.record(Event::Change, Some(&project), "project add", &arguments);
     session.daemon.changes.note(&Record {
         outcome: Some("ok".into()),
         ..record
     });
-    Ok([
-        vec![format!(
-            "Registered {} project {}.",
-            project.kind,
-            project.label()
-        )],
-        notes,
-    ]
-    .concat())
+    let done = format!("Registered {} project {}.", project.kind, project.label());
+    Ok([vec![done], notes].concat())
 }
 
 pub async fn import(session: &Session, scrub: bool) -> Result<Vec<String>, Failure> {

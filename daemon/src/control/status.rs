@@ -72,7 +72,7 @@ pub async fn report(daemon: &Arc<Daemon>, hello: Hello) -> Status {
             .iter()
             .map(|session| session_row(session))
             .collect(),
-        projects: projects::rows(daemon, own.as_deref().ok()),
+        projects: projects::rows(daemon, own.as_deref().ok()).await,
         dev_servers,
         warnings,
     }

@@ -3,8 +3,10 @@
 use super::Finding;
 use crate::backend::{Backend, Kind, Request};
 use crate::projects::{Credential, Project, TokenPlace, upstream, variables};
+use crate::results::bare;
 use crate::session::Session;
 use crate::supervisor;
+use crate::tools::projects::with_dev_server;
 
 pub async fn diagnose(session: &Session) -> Vec<Finding> {
     let (daemon, context) = (&session.daemon, &session.context);
@@ -13,7 +15,10 @@ pub async fn diagnose(session: &Session) -> Vec<Finding> {
         Vec::from_iter(warnings.map(|warning| {
             Finding::warning("settings", warning, "Correct or unset the variable.")
         }));
-    let project = session.project(None);
+    let project = match session.project(None) {
+        Ok(project) => Ok(with_dev_server(session, project).await),
+        failure => failure,
+    };
     match &project {
         Ok(project) => {
             findings.extend(workspace(project));
@@ -97,7 +102,7 @@ async fn launcher(session: &Session, project: &Project) -> Option<Finding> {
 }
 
 async fn backend(session: &Session, project: &Project) -> Vec<Finding> {
-    let [url_variable, token_variable] = variables(project.kind);
+    let [url_variable, _] = variables(project.kind);
     let Some(address) = &project.address else {
         let fix = format!("Run `rebase-mcpd dev start`, or set {url_variable}.");
         let absent = Finding::warning(
@@ -132,7 +137,7 @@ async fn backend(session: &Session, project: &Project) -> Vec<Finding> {
             "Check the URL, and read the backend's log.",
         ),
     };
-    let renew = format!("Run `rebase-mcpd project login`, or set {token_variable}.");
+    let renew = how_to_renew(project);
     let credential = match (context.backend(daemon, project).await, &project.credential) {
         (Err(failure), _) => Finding::problem("credential", failure.message, renew),
         (_, Credential::None) => Finding::warning(
@@ -145,6 +150,23 @@ async fn backend(session: &Session, project: &Project) -> Vec<Finding> {
         }
     };
     vec![reached, credential]
+}
+
+/// Only PocketBase has a login, and only `default` takes its token from the session's variable.
+fn how_to_renew(project: &Project) -> String {
+    let [_, variable] = variables(project.kind);
+    match (project.kind, &project.entry) {
+        (Kind::Rebase, Some(_)) => {
+            "Add the project again, with `rebase-mcpd project add --token`.".into()
+        }
+        (Kind::Rebase, None) => format!("Set {variable} to an API key."),
+        (Kind::PocketBase, Some(entry)) => {
+            format!("Run `rebase-mcpd project login {}`.", bare(&entry.name))
+        }
+        (Kind::PocketBase, None) => format!(
+            "Run `rebase-mcpd project login NAME` and switch to that project, or set {variable}."
+        ),
+    }
 }
 
 /// Both routes answer 401 to a guest, where most would serve a dead token as one.
@@ -196,7 +218,13 @@ async fn tokens(session: &Session) -> Vec<Finding> {
         Some(match place {
             TokenPlace::Memory(_) => Finding::warning(
                 "tokens",
-                message,
+                match session.daemon.projects.vault.peek(place) {
+                    Some(_) => message,
+                    None => format!(
+                        "Project {:?}: lost with an earlier daemon's memory.",
+                        entry.name
+                    ),
+                },
                 "Add the project again once a keychain answers, or with --token-env.",
             ),
             _ => Finding::ok("tokens", message),
