@@ -60,15 +60,17 @@ impl Projects {
                         "A token is one word of printable ASCII. Nothing was saved.",
                     ));
                 }
-                let (place, refusal) = self.vault.put(&entry.name, token, keychain).await;
-                notes.extend(refusal.map(|reason| {
-                    format!(
+                let stored = self.store_token(&entry.name, &token, keychain).await;
+                Some(stored.unwrap_or_else(|reason| {
+                    notes.push(format!(
                         "The token is in the daemon's memory only, and is lost when the daemon ends: \
-                         {reason}. For a token that lasts, use `rebase-mcpd project add` with --token-env or \
+                         {reason:#}. For a token that lasts, use `rebase-mcpd project add` with --token-env or \
                          --token-command."
-                    )
-                }));
-                Some(place)
+                    ));
+                    let place = TokenPlace::Memory(new_account(&entry.name));
+                    self.vault.keep(&place, token);
+                    place
+                }))
             }
             Some(NewToken::Variable(name)) => Some(TokenPlace::Variable(name)),
             Some(NewToken::Command(line)) => Some(TokenPlace::Command(line)),
@@ -82,10 +84,7 @@ impl Projects {
         let (unused, note) = match saved {
             Ok(outcome) => outcome,
             Err(failure) => {
-                if let Some(TokenPlace::Keychain(account)) = &new_place {
-                    let _ = keychain.delete(account).await;
-                }
-                new_place.iter().for_each(|place| self.vault.forget(place));
+                self.discard(new_place, keychain).await;
                 return Err(failure);
             }
         };
@@ -160,6 +159,29 @@ impl Projects {
         })
     }
 
+    /// Puts a token in the keychain. Its account is noted as an orphan first, so that a crash cannot
+    /// leave it behind, and stays one until [`save`] gives it to an entry.
+    pub(super) async fn store_token(
+        &self,
+        name: &str,
+        token: &Token,
+        keychain: &Keychain,
+    ) -> anyhow::Result<TokenPlace> {
+        let account = new_account(name);
+        let place = TokenPlace::Keychain(account.clone());
+        self.vault.keep(&place, token.clone());
+        let stored = async {
+            self.note_orphan(&account, true).await?;
+            keychain.set(&account, token).await
+        };
+        if let Err(error) = stored.await {
+            let _ = self.note_orphan(&account, false).await;
+            self.vault.forget(&place);
+            return Err(error);
+        }
+        Ok(place)
+    }
+
     /// Drops a token that no project uses, and any that an earlier attempt could not delete.
     pub async fn discard(&self, place: Option<TokenPlace>, keychain: &Keychain) -> Option<String> {
         self.vault.forget(&place?);
@@ -168,7 +190,13 @@ impl Projects {
 
     /// Deletes the keychain's accounts that no project uses. Returns a note if one has to stay.
     pub async fn delete_orphans(&self, keychain: &Keychain) -> Option<String> {
-        let orphans = self.registry.state().orphans.clone();
+        let mut orphans = self.registry.state().orphans.clone();
+        // One that the vault holds has just been stored, and its entry is yet to be saved.
+        orphans.retain(|account| {
+            self.vault
+                .peek(&TokenPlace::Keychain(account.clone()))
+                .is_none()
+        });
         for account in orphans {
             if let Err(error) = keychain.delete(&account).await {
                 return Some(format!(
@@ -176,12 +204,14 @@ impl Projects {
                      again after its next start."
                 ));
             }
-            let _ = self
-                .registry
-                .update(|_| Ok((vec![Change::Orphan(account, false)], ())))
-                .await;
+            let _ = self.note_orphan(&account, false).await;
         }
         None
+    }
+
+    async fn note_orphan(&self, account: &str, is_orphan: bool) -> Result<(), Failure> {
+        let note = Change::Orphan(account.into(), is_orphan);
+        self.registry.update(|_| Ok((vec![note], ()))).await
     }
 }
 
@@ -218,9 +248,23 @@ fn replace(
         ),
         Some(_) => Some("It replaces the earlier entry of that name."),
     };
-    let mut changes = vec![Change::Project(entry.name.clone(), Some(entry))];
+    let mut changes = save(entry);
     changes.extend(orphan(unused.as_ref()));
     (changes, (unused, note))
+}
+
+/// The changes that store `entry`, whose keychain account is then no orphan.
+pub(super) fn save(entry: Entry) -> Vec<Change> {
+    let mut changes = Vec::new();
+    if let Some(TokenPlace::Keychain(account)) = &entry.token {
+        changes.push(Change::Orphan(account.clone(), false));
+    }
+    changes.push(Change::Project(entry.name.clone(), Some(entry)));
+    changes
+}
+
+fn new_account(name: &str) -> String {
+    format!("{name} ({})", uuid::Uuid::new_v4().simple())
 }
 
 /// Notes a keychain account for deletion, so that a crash or a locked keychain cannot leave it behind.

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::files::parse_json;
 use super::keychain::Keychain;
-use super::{Change, DEFAULT, Entry, Projects, State, TokenPlace, check_name, read_small, vault};
+use super::{Change, DEFAULT, Entry, Projects, State, TokenPlace, check_name, manage, read_small};
 use crate::backend::{BaseUrl, Kind, Token};
 use crate::environment::Environment;
 use crate::results::{Failure, quoted};
@@ -122,22 +122,17 @@ impl Projects {
             let Ok(token) = token(path, name, &old) else {
                 continue;
             };
-            let account = vault::new_account(&old.name);
-            keychain.set(&account, &token).await?;
-            let decide = move |state: &State| {
-                let moved = Entry {
-                    token: Some(TokenPlace::Keychain(account.clone())),
-                    ..Entry::clone(&old)
-                };
-                let change = match state.projects.get(&old.name) {
-                    Some(current) if *current == old => {
-                        Change::Project(old.name.clone(), Some(moved))
-                    }
-                    _ => Change::Orphan(account, true),
-                };
-                Ok((vec![change], ()))
+            let place = self.store_token(&old.name, &token, keychain).await?;
+            let moved = Entry {
+                token: Some(place.clone()),
+                ..Entry::clone(&old)
             };
-            self.registry.update(decide).await?;
+            let decide = move |state: &State| match state.projects.get(&old.name) {
+                Some(current) if *current == old => Ok((manage::save(moved), None)),
+                _ => Ok((Vec::new(), Some(place))),
+            };
+            let unused = self.registry.update(decide).await?;
+            self.discard(unused, keychain).await;
         }
         Ok(())
     }

@@ -23,22 +23,6 @@ type Slot = Arc<OnceCell<(Token, Instant)>>;
 pub struct Vault(Mutex<HashMap<TokenPlace, Slot>>);
 
 impl Vault {
-    /// Stores a new token. With no keychain it stays in memory, and the reason comes back too.
-    pub async fn put(
-        &self,
-        name: &str,
-        token: Token,
-        keychain: &Keychain,
-    ) -> (TokenPlace, Option<String>) {
-        let account = new_account(name);
-        let (place, reason) = match keychain.set(&account, &token).await {
-            Ok(()) => (TokenPlace::Keychain(account), None),
-            Err(error) => (TokenPlace::Memory(account), Some(format!("{error:#}"))),
-        };
-        self.keep(&place, token);
-        (place, reason)
-    }
-
     /// A token that cannot be read is an error, and never a reason to use a wider one.
     pub async fn get(
         &self,
@@ -107,10 +91,6 @@ impl Vault {
         }
         slot.clone()
     }
-}
-
-pub(super) fn new_account(name: &str) -> String {
-    format!("{name} ({})", uuid::Uuid::new_v4().simple())
 }
 
 async fn fetch(entry: &Entry, place: &TokenPlace, keychain: &Keychain) -> anyhow::Result<Token> {

@@ -6,6 +6,8 @@ mod crashes;
 mod fallback;
 mod hand_over;
 mod leaving;
+#[cfg(target_os = "linux")]
+mod orphans;
 mod starting;
 
 use std::fs;
