@@ -5,12 +5,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use rebase_mcp_tests::http::Response;
-use rebase_mcp_tests::programs::{binaries, node_modules, repository};
+use rebase_mcp_tests::programs::{VERSION, binaries, node_modules, repository};
 use rebase_mcp_tests::{
     Launch, MockServer, PocketBase, Run, Sandbox, Session, Value, assert_contains, json, write_file,
 };
-
-const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// Someone with a PocketBase that holds one note, and with Node 24 and pnpm.
 struct User {

@@ -4,7 +4,7 @@ use rebase_mcp_tests::http::Response;
 use rebase_mcp_tests::{Era, MockServer, Sandbox, assert_contains, json, wait_until};
 
 use super::{
-    assert_works, backend, daemons_started, slow_writes, start_write, wait_for_sessions,
+    assert_works, backend, daemons_started, patient, slow_writes, start_write, wait_for_sessions,
     writes_received,
 };
 
@@ -72,10 +72,7 @@ fn a_session_keeps_what_it_knew_and_starts_no_daemon_until_it_needs_one() {
 #[test]
 fn the_shim_exits_when_its_input_closes_whether_idle_or_in_a_call() {
     let ((mock, _latch), sandbox) = (slow_writes(), Sandbox::new());
-    let launch = sandbox
-        .launch()
-        .envs(mock.environment())
-        .env("REBASE_MCP_TIMEOUT", "600");
+    let launch = patient(&sandbox, &mock);
     // This one starts the daemon, which must not keep its output open.
     assert!(launch.session().close().success());
 
@@ -91,11 +88,7 @@ fn the_shim_exits_when_its_input_closes_whether_idle_or_in_a_call() {
 fn a_read_is_dropped_when_its_client_has_gone() {
     let mock = MockServer::answering(Response::hang());
     let sandbox = Sandbox::new();
-    let mut session = sandbox
-        .launch()
-        .envs(mock.environment())
-        .env("REBASE_MCP_TIMEOUT", "600")
-        .session();
+    let mut session = patient(&sandbox, &mock).session();
     session.start_call("list_roles", json!({}));
     mock.wait_for_request("GET /api/admin/roles");
     drop(session);

@@ -77,6 +77,7 @@ mod unix {
     use rebase_mcp_tests::process::{self, Signal};
 
     use super::*;
+    use crate::daemon::patient;
 
     #[test]
     fn a_signal_lets_a_write_finish_and_removes_the_socket() {
@@ -102,11 +103,7 @@ mod unix {
     fn a_second_signal_does_not_wait_for_calls() {
         let ((mock, _latch), sandbox) = (slow_writes(), Sandbox::new());
         let mut daemon = Foreground::start(&sandbox, &sandbox.launch(), &[]);
-        let mut session = sandbox
-            .launch()
-            .envs(mock.environment())
-            .env("REBASE_MCP_TIMEOUT", "600")
-            .session();
+        let mut session = patient(&sandbox, &mock).session();
         let write = start_write(&mut session, &mock);
 
         process::signal(daemon.0.id(), Signal::Interrupt);

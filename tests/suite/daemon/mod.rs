@@ -5,6 +5,7 @@ mod crashes;
 #[cfg(unix)]
 mod fallback;
 mod hand_over;
+mod help;
 mod leaving;
 #[cfg(target_os = "linux")]
 mod orphans;
@@ -30,6 +31,12 @@ fn slow_writes() -> (MockServer, Latch) {
 
 fn backend() -> MockServer {
     MockServer::answering(Response::json(200, json!({})))
+}
+
+/// For sessions whose requests do not time out, so that only the test can end them.
+fn patient(sandbox: &Sandbox, mock: &MockServer) -> Launch {
+    let launch = sandbox.launch().envs(mock.environment());
+    launch.env("REBASE_MCP_TIMEOUT", "600")
 }
 
 /// Returns the call's id once its request has reached the backend.
