@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use pocketbase::{Claims, Methods, methods, renew as renew_pocketbase};
+pub use pocketbase::{Claims, methods, renew as renew_pocketbase};
 
 use super::{Backend, Kind, Reply, Request, Token};
 use crate::results::Failure;
