@@ -103,18 +103,46 @@ fn numbers_and_key_order_pass_through_exactly() {
 #[test]
 fn no_expression_can_run_or_grow_without_bound() {
     let app = App::new();
-    for repeating in ["[1] * 99999999", r"'\\' * 9", "\"'\" ~ 9 ** 9", "range(9)"] {
+    let hashed_again = "{".repeat(17) + "json" + &": 1 }".repeat(17);
+    let sliced_again = "json".to_owned() + &"[:]".repeat(17);
+    for repeating in [
+        "[1] * 99999999",
+        r"'\\' * 9",
+        "\"'\" ~ 9 ** 9",
+        "range(9)",
+        "json[9:] in json",
+        "json[9:]not in(json)",
+        "0x1in json",
+        &hashed_again,
+        &sliced_again,
+    ] {
         let session = app.session(reshaping("response", &format!("({repeating})")));
         assert_contains!(session.opening()["instructions"], "line 6: response:");
     }
-    let large = json!({"text": "x".repeat(1 << 20), "list": vec![0; 50_000]});
+    let large =
+        json!({"text": "x".repeat(1 << 20), "list": vec![0; 50_000], "words": vec!["w"; 5000]});
     app.mock.on("*", Response::json(200, large));
-    let many = format!("[{}]", "json,".repeat(100));
+    let many = format!("[{}]", "json,".repeat(10));
+    let too_many = format!("[{}]", "json.text,".repeat(33));
     let greedy = [
         (many.clone(), "limit of 16 MiB"),
         (format!("{many}|string"), "work"),
         (format!("{many}|tojson"), "limit of 16 MiB"),
-        (format!("'a'|trim([{many}, {many}])"), "work"),
+        (format!("{too_many}|length"), "work"),
+        (format!("{many}|sort|length"), "work"),
+        ("(json.words + [json.text])|max|length".into(), "work"),
+        (
+            format!("[json.text]|unique{}|length", "|unique".repeat(99)),
+            "work",
+        ),
+        (
+            format!("[json, 1]|sort(attribute='{}')|length", "text,".repeat(50)),
+            "work",
+        ),
+        ("json.words|sum(start=json.text[:9])".into(), "start"),
+        ("json.text|trim(json.text)".into(), "work"),
+        ("json.text|split('')|length".into(), "work"),
+        ("json.list|contains(json.text)".into(), "limit of 300 bytes"),
         ("[[1]]|tojson(2000000000)".into(), "too many arguments"),
         (format!("{many} ~ '*'"), "work"),
         (format!("{many}|quote"), "take a string"),
@@ -154,6 +182,38 @@ fn no_expression_can_run_or_grow_without_bound() {
             .ok();
     }
     assert_eq!(app.sandbox.daemon_pid(), daemon);
+}
+
+#[test]
+fn the_bounds_leave_room_for_real_work() {
+    let app = App::new();
+    let row = |n| json!({"n": n, "title": format!("Post {n} in *"), "body": "x".repeat(1500)});
+    let page = json!({"total": 1000, "items": Vec::from_iter((0..1000).map(row))});
+    app.mock.on("*", Response::json(200, page));
+    let cases = [
+        (
+            "json.items|sort(attribute='body,n', reverse=true)|pluck('n')|first",
+            json!(999),
+        ),
+        ("json.items|unique(attribute='body')|length", json!(1)),
+        (
+            "(json.items|max(attribute='n')).title|trim('P *')|split(' ')",
+            json!(["ost", "999", "in"]),
+        ),
+        (
+            "[json.items|sum(attribute='n'), json.items[1:3]|pluck('n')|min]",
+            json!([499_500, 1]),
+        ),
+        (
+            "[json.items|pluck('n')|contains(7), json.items[0].title|contains(' in *'), [1]|contains(2)]",
+            json!([true, true, false]),
+        ),
+        (&format!("0{}", " + json.total".repeat(100)), json!(100_000)),
+    ];
+    for (expression, wanted) in cases {
+        let mut session = app.session(reshaping("response", &format!("({expression})")));
+        assert_eq!(session.call("app_do_it", json!({})).json(), wanted);
+    }
 }
 
 #[test]

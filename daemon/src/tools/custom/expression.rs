@@ -1,21 +1,22 @@
 //! MiniJinja expressions, with no I/O and a bound on their work.
 //!
-//! Fuel alone is no bound. Repeating a list costs none, and printing or hashing the result is not
-//! always charged. So nothing here can repeat a value: there is no `*`, `range`, `batch` or `map`.
+//! Fuel alone is no bound, since printing, hashing or comparing a value is not charged by its size.
+//! So no value may be larger than the input that is weighed here: `syntax` refuses the operators
+//! that would repeat it, and `filters` has only filters that do not, or that pay for it.
 
 use std::sync::LazyLock;
 
 use minijinja::{Environment, Error, ErrorKind};
+use serde_json::Value as Json;
 
-use super::{filters, values};
+use super::{filters, syntax, values};
 use crate::results::quoted;
 
 /// A unit pays for one instruction or for 64 bytes made, so this bounds memory as well as time.
-const FUEL: u64 = 100_000;
-/// For all the uses of variables together, each counted in full. No value can be larger than that.
-const LARGEST_INPUT: usize = 160 << 20;
+const FUEL: u64 = 250_000;
+/// For all the uses of variables together. It lets the largest file be named twice.
+const LARGEST_INPUT: usize = 32 << 20;
 const OVER_LIMIT: &str = "it is over the limit on an expression's work";
-const LONGEST_SOURCE: usize = 2000;
 
 static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut environment = Environment::empty();
@@ -32,12 +33,7 @@ pub struct Expression {
 impl Expression {
     /// `variables` are the names that it may use.
     pub fn compile(source: &str, variables: &[&str]) -> Result<Self, String> {
-        if source.len() > LONGEST_SOURCE {
-            return Err(format!("it is over the limit of {LONGEST_SOURCE} bytes"));
-        }
-        if has_asterisk_operator(source) {
-            return Err("there is no * operator: multiply numbers with a|times(b)".into());
-        }
+        syntax::check(source)?;
         let compiled = ENVIRONMENT
             .compile_expression_owned(source.to_owned())
             .map_err(|error| describe(&error))?;
@@ -63,22 +59,13 @@ impl Expression {
     }
 
     /// The error may hold the words of the file or of the backend.
-    pub fn evaluate(&self, variables: &serde_json::Value) -> Result<serde_json::Value, String> {
-        let used = |(name, value): (&String, _)| match self.source.matches(name).count() {
-            0 => 0,
-            uses => values::length(value)
-                .saturating_mul(uses)
-                .min(LARGEST_INPUT),
-        };
-        if variables
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(used)
-            .sum::<usize>()
-            >= LARGEST_INPUT
-        {
-            return Err(OVER_LIMIT.into());
+    pub fn evaluate(&self, variables: &Json) -> Result<Json, String> {
+        let mut room = LARGEST_INPUT;
+        for (name, variable) in variables.as_object().into_iter().flatten() {
+            for (start, _) in self.source.match_indices(name) {
+                let used = named_part(variable, &self.source[start + name.len()..]);
+                room = room.checked_sub(values::weight(used)).ok_or(OVER_LIMIT)?;
+            }
         }
         let value = self
             .compiled
@@ -88,18 +75,15 @@ impl Expression {
     }
 }
 
-fn has_asterisk_operator(source: &str) -> bool {
-    let (mut bytes, mut open_quote) = (source.bytes(), None);
-    while let Some(byte) = bytes.next() {
-        match (open_quote, byte) {
-            (None, b'*') => return true,
-            (None, b'"' | b'\'') => open_quote = Some(byte),
-            (Some(_), b'\\') => drop(bytes.next()),
-            (Some(quote), _) if quote == byte => open_quote = None,
-            _ => {}
-        }
+/// The part of `value` that the source after its name picks out with `.key`s.
+fn named_part<'a>(value: &'a Json, after: &str) -> &'a Json {
+    let Some(rest) = after.strip_prefix('.').filter(|_| value.is_object()) else {
+        return value;
+    };
+    match rest.split_at(syntax::word_length(rest)) {
+        ("", _) => value,
+        (key, after) => named_part(&value[key], after),
     }
-    false
 }
 
 fn describe(error: &Error) -> String {

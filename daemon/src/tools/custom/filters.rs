@@ -1,26 +1,30 @@
 //! The filters, tests and functions that an expression may use.
 
-use minijinja::value::{Rest, Value, ValueKind, ValueOrKwargs};
+use minijinja::value::{Rest, Value, ValueKind};
 use minijinja::{Environment, Error, ErrorKind, State, filters, functions, tests};
 
-use super::values;
+use super::{metering, values};
 use crate::backend;
 
 /// Our own filters are not charged for each item that they visit.
 const LONGEST_LIST: usize = 10_000;
-const LONGEST_OPTIONS: usize = 300;
 
 pub fn add_to(environment: &mut Environment) {
     macro_rules! stock_filters {
         ($($name:ident)*) => { $(environment.add_filter(stringify!($name), filters::$name);)* };
     }
-    macro_rules! stock_filters_with_options {
-        ($($name:ident)*) => { $(add_with_options(environment, stringify!($name), Value::from_function(filters::$name));)* };
+    macro_rules! metered {
+        ($meter:ident: $($name:ident = $filter:path),*) => {
+            $(environment.add_filter(stringify!($name), metering::$meter(Value::from_function($filter)));)*
+        };
     }
-    stock_filters!(abs default first float int last length list lower replace round split string upper);
-    stock_filters_with_options!(join max min rejectattr selectattr sort sum trim unique);
-    add_with_options(environment, "pick", Value::from_function(pick));
-    add_with_options(environment, "pluck", Value::from_function(pluck));
+    stock_filters!(abs default first float int last length list lower replace round string upper);
+    metered!(comparing: max = filters::max, min = filters::min, sort = filters::sort, unique = filters::unique);
+    metered!(with_short_options: join = filters::join, sum = metering::sum);
+    metered!(with_short_options: selectattr = filters::selectattr, rejectattr = filters::rejectattr);
+    metered!(with_short_options: contains = contains, pick = pick, pluck = pluck);
+    environment.add_filter("split", metering::split);
+    environment.add_filter("trim", metering::trim);
     environment.add_filter("quote", quote);
     environment.add_filter("segment", segment);
     environment.add_filter("times", times);
@@ -32,24 +36,7 @@ pub fn add_to(environment: &mut Environment) {
     environment.add_function("fail", |message: &str| Err::<Value, _>(refusal(message)));
 }
 
-/// For a filter that applies its options to each item, and is not charged for their size.
-fn add_with_options(environment: &mut Environment, name: &'static str, filter: Value) {
-    environment.add_filter(
-        name,
-        move |state: &mut State, arguments: Rest<ValueOrKwargs>| {
-            let arguments = Vec::from_iter(arguments.0.into_iter().map(Value::from));
-            let options = Value::from_iter(arguments.iter().skip(1).cloned());
-            if to_json_text(&options)?.len() > LONGEST_OPTIONS {
-                return Err(refusal(&format!(
-                    "the arguments of {name} are over the limit of {LONGEST_OPTIONS} bytes"
-                )));
-            }
-            filter.call(state, &arguments)
-        },
-    );
-}
-
-fn refusal(message: &str) -> Error {
+pub fn refusal(message: &str) -> Error {
     Error::new(ErrorKind::InvalidOperation, message.to_owned())
 }
 
@@ -77,9 +64,13 @@ fn quote(value: &Value) -> Result<String, Error> {
 }
 
 /// MiniJinja's own takes an indent of any width.
-fn to_json_text(value: &Value) -> Result<String, Error> {
+pub fn to_json_text(value: &Value) -> Result<String, Error> {
     let json = values::to_json(value).map_err(|problem| refusal(&problem))?;
     Ok(json.to_string())
+}
+
+fn contains(state: &State, whole: &Value, part: &Value) -> Result<bool, Error> {
+    tests::is_in(state, part, whole)
 }
 
 fn times(left: Value, right: Value) -> Result<Value, Error> {

@@ -7,9 +7,11 @@ mod declaration;
 mod expression;
 mod file;
 mod filters;
+mod metering;
 mod reshape;
 mod routes;
 mod schema;
+mod syntax;
 #[cfg(test)]
 mod tests;
 mod values;

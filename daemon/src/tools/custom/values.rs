@@ -56,20 +56,28 @@ pub fn from_json(json: &Json) -> Value {
     }
 }
 
-/// About the length of `json` as text.
-pub fn length(json: &Json) -> usize {
-    match json {
-        Json::String(text) => text.len() + 3,
-        Json::Number(number) => number.as_str().len() + 1,
-        Json::Array(items) => items.iter().map(length).sum::<usize>() + 3,
-        Json::Object(members) => {
-            members
-                .iter()
-                .map(|(key, value)| key.len() + length(value))
-                .sum::<usize>()
-                + 3
+/// A measure of the work of visiting all of `json`: its bytes of text, and some more for each value.
+pub fn weight(json: &Json) -> usize {
+    const PER_VALUE: usize = 32;
+    let member = |(key, value): (&String, _)| PER_VALUE + key.len() + weight(value);
+    PER_VALUE
+        + match json {
+            // A control character is printed as four.
+            Json::String(text) => {
+                text.len() + 3 * text.bytes().filter(u8::is_ascii_control).count()
+            }
+            Json::Number(number) => number.as_str().len(),
+            Json::Array(items) => items.iter().map(weight).sum(),
+            Json::Object(members) => members.iter().map(member).sum(),
+            Json::Null | Json::Bool(_) => 0,
         }
-        Json::Null | Json::Bool(_) => 5,
+}
+
+/// The bytes of a string or of a long number, and 0 for any other value.
+pub fn text_length(value: &Value) -> usize {
+    match value.downcast_object_ref() {
+        Some(Digits(number)) => number.as_str().len(),
+        None => value.as_str().map_or(0, str::len),
     }
 }
 
@@ -80,13 +88,11 @@ pub fn to_json(value: &Value) -> Result<Json, String> {
 }
 
 fn convert(value: &Value, room: &mut usize, depth: usize) -> Result<Json, String> {
-    let size = VALUE_SIZE + value.as_str().map_or(0, str::len);
-    spend(room, size)?;
+    spend(room, VALUE_SIZE + text_length(value))?;
     if depth > MAX_DEPTH {
         return Err("its result is over the limit of 128 levels deep".into());
     }
     if let Some(Digits(number)) = value.downcast_object_ref() {
-        spend(room, number.as_str().len())?;
         return Ok(number.clone().into());
     }
     let items = || value.try_iter().map_err(|error| error.to_string());
