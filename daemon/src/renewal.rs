@@ -137,7 +137,7 @@ async fn renew(
             }
         }
         None => {
-            daemon.dead_tokens.note(&token, true);
+            daemon.dead_tokens.note_refused(&token);
             crate::log::write(&format!("The login of project {:?} has ended.", entry.name));
         }
     }

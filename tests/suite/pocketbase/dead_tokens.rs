@@ -1,11 +1,11 @@
 //! A token that PocketBase would serve as a guest.
 
-use rebase_mcp_tests::http::{Response, fetch};
+use rebase_mcp_tests::http::Response;
 use rebase_mcp_tests::{
-    MockServer, PocketBase, Session, Value, assert_contains, assert_lacks, json, wait_until,
+    PocketBase, Session, Value, assert_contains, assert_lacks, json, wait_until,
 };
 
-use super::{INES, app_user, text};
+use super::{INES, app_user, text, through_relay};
 
 /// Anyone may add a post, and a guest sees only the public ones.
 fn with_posts() -> PocketBase {
@@ -39,6 +39,7 @@ fn a_revoked_token_is_an_error_wherever_a_guest_would_be_served() {
     let public = pocketbase.create_record("posts", json!({"public": true, "author": ines["id"]}));
     revoke(&pocketbase, &ines);
     let calls = [
+        ("pb_list_records", json!({"collection": "posts"})),
         ("pb_list_records", json!({"collection": "users"})),
         (
             "pb_list_records",
@@ -72,6 +73,20 @@ fn a_revoked_token_is_an_error_wherever_a_guest_would_be_served() {
         );
     }
     assert_eq!(pocketbase.records("posts").len(), 2);
+}
+
+#[test]
+fn a_list_after_a_change_of_ones_own_password_is_not_a_guests() {
+    let pocketbase = with_posts();
+    pocketbase.create_record("posts", json!({"public": true}));
+    let (ines, token) = app_user(&pocketbase, INES);
+    let mut session = Session::isolated(pocketbase.environment_as(&token));
+    let posts = json!({"collection": "posts"});
+    session.call("pb_list_records", posts.clone()).ok();
+    let data = json!({"oldPassword": PocketBase::PASSWORD, "password": "another-1234", "passwordConfirm": "another-1234"});
+    let change = json!({"collection": "users", "id": ines["id"], "data": data});
+    session.call("pb_update_record", change).ok();
+    assert_asks_to_sign_in(&mut session, "pb_list_records", posts);
 }
 
 #[test]
@@ -132,22 +147,13 @@ fn a_banned_account_cannot_write_until_the_ban_is_lifted() {
 fn an_ordinary_read_is_one_request_and_an_unanswered_check_stops_a_write() {
     let pocketbase = with_posts();
     let post = pocketbase.create_record("posts", json!({}));
-    let url = pocketbase.url();
-    let relay = MockServer::with_handler(move |request| {
-        let headers = [("authorization", request.header("authorization").unwrap())];
-        let reply = fetch(
-            &request.method,
-            &format!("{url}{}", request.target),
-            &headers,
-            &request.body,
-        )
-        .unwrap();
-        Response::bytes(reply.status, "application/json", reply.body)
-    });
-    let mut session = Session::isolated(vec![
-        ("POCKETBASE_URL", relay.url()),
-        ("POCKETBASE_TOKEN", pocketbase.token().into()),
-    ]);
+    let (relay, mut session) = through_relay(&pocketbase, pocketbase.token());
+    // A token's first list is checked, and stands when the check gets no answer.
+    relay.once("POST /api/collections/pbc_*", Response::html(503, "down"));
+    session
+        .call("pb_list_records", json!({"collection": "posts"}))
+        .ok();
+    assert_contains!(relay.take_requests()[1].path, "auth-refresh");
     session
         .call("pb_list_records", json!({"collection": "posts"}))
         .ok();

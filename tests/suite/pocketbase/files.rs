@@ -117,6 +117,7 @@ fn a_file_is_never_dropped_in_silence() {
     let misplaced = [
         json!({"dcos": file("a", "a")}),
         json!({"extra": file("a", "a")}),
+        json!({"sealed": [file("a", "a"), file("b", "b")]}),
         json!({"docs": {"name": "a", "content": "YQ=="}}),
     ];
     for data in misplaced {

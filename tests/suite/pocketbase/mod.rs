@@ -4,13 +4,15 @@ mod accounts;
 mod catalogue;
 mod dead_tokens;
 mod files;
+mod kept_files;
 mod login;
 mod losses;
 mod operations;
 mod records;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use rebase_mcp_tests::{PocketBase, Session, Value, json};
+use rebase_mcp_tests::http::{Response, fetch};
+use rebase_mcp_tests::{MockServer, PocketBase, Session, Value, json};
 
 pub const INES: &str = "ines@example.test";
 
@@ -19,6 +21,27 @@ fn start() -> (PocketBase, Session) {
     let pocketbase = PocketBase::start();
     let session = Session::isolated(pocketbase.environment());
     (pocketbase, session)
+}
+
+/// A session whose requests a mock records and passes on.
+fn through_relay(pocketbase: &PocketBase, token: &str) -> (MockServer, Session) {
+    let url = pocketbase.url();
+    let relay = MockServer::with_handler(move |request| {
+        let passed = |name| Some((name, request.header(name)?));
+        let headers = Vec::from_iter(
+            ["authorization", "content-type"]
+                .into_iter()
+                .filter_map(passed),
+        );
+        let url = format!("{url}{}", request.target);
+        let reply = fetch(&request.method, &url, &headers, &request.body).unwrap();
+        Response::bytes(reply.status, "application/json", reply.body)
+    });
+    let session = Session::isolated(vec![
+        ("POCKETBASE_URL", relay.url()),
+        ("POCKETBASE_TOKEN", token.into()),
+    ]);
+    (relay, session)
 }
 
 /// Creates an app user, and returns their record and token.

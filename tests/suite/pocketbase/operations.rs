@@ -47,14 +47,17 @@ fn a_collection_is_created_described_emptied_and_deleted() {
         pocketbase.create_record(name, json!({"title": "Salt"}));
         let view = session.call(
             "pb_dry_run_view",
-            json!({"query": format!("select id, title from `{name}`")}),
+            json!({"query": format!("select id, title from `{name}`; ")}),
         );
         assert_eq!(view.json()["sample"][0]["title"], "Salt");
-        session.call(
-            "pb_dry_run_view",
-            json!({"query": format!("select id from `{name}`; delete from `{name}`")}),
+        // PocketBase takes the middle for a string or a comment, and SQLite runs it.
+        let select = format!("select id from `{name}` where id !=");
+        let hidden = format!(
+            "{select} '/*' --'\n); delete from `{name}`; select * from ({select} '*/' --'\n limit 1"
         );
-        session.call("pb_dry_run_view", json!({"query": format!("select id from `{name}`); delete from `{name}`; select * from (select 1 as id")}));
+        let refusal = session.call("pb_dry_run_view", json!({"query": hidden}));
+        assert_eq!(pocketbase.records(name).len(), 1);
+        assert_contains!(refusal.failed(), "one SELECT");
         for tool in ["pb_truncate_collection", "pb_delete_collection"] {
             session.call(tool, json!({"collection": name})).failed();
             let refusal = session.call(

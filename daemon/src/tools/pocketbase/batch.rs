@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::records;
 use crate::backend::{Method, Request, Upload};
 use crate::results::Failure;
 use crate::tools::uploads;
@@ -28,6 +29,12 @@ pub fn take_files(body: &mut Value) -> Result<Vec<Upload>, Failure> {
     Ok(files)
 }
 
+/// The item that a file part belongs to, and the key that it had there.
+pub fn split_part_name(name: &str) -> Option<(usize, &str)> {
+    let (index, key) = name.strip_prefix("requests.")?.split_once('.')?;
+    Some((index.parse().ok()?, key))
+}
+
 fn is_valid(item: &Value) -> bool {
     // Go reads keys in any letter case, so a second "URL" would replace the one that is checked.
     let is_known = |key: &String| ["method", "url", "body", "headers"].contains(&key.as_str());
@@ -39,18 +46,10 @@ fn is_valid(item: &Value) -> bool {
         return false;
     };
     let request = Request::new(Method::POST, url);
-    let has_id = match request.segments().as_slice() {
-        [api, collections, _, records, id @ ..]
-            if [api, collections, records] == ["api", "collections", "records"] && id.len() < 2 =>
-        {
-            id.len() == 1
-        }
-        _ => return false,
-    };
-    let methods = if has_id {
-        ["PATCH", "DELETE"]
-    } else {
-        ["POST", "PUT"]
+    let methods = match records::id_in(&request).as_deref() {
+        Some("") => ["POST", "PUT"],
+        Some(_) => ["PATCH", "DELETE"],
+        None => return false,
     };
     members.keys().all(is_known) && methods.contains(&method) && request.check_path().is_ok()
 }

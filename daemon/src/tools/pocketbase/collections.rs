@@ -1,7 +1,8 @@
 //! The schema.
 
 use super::{checked_tool, confirmed, fields_argument, page_arguments, tool};
-use crate::results::Paging;
+use crate::backend::{Payload, Request};
+use crate::results::{Failure, Paging};
 use crate::tools::Effect::{Destructive, Read, Write};
 use crate::tools::Shape::{Boolean, Object, Objects, String as Text, StringOrList};
 use crate::tools::{Endpoint, Tool, optional, required};
@@ -86,4 +87,21 @@ pub fn tools() -> Vec<Tool> {
         .paged(Paging::Rows("sample")),
     ];
     tools.map(|tool| tool.source("the schema")).into()
+}
+
+/// A dry run counts as a read, yet PocketBase runs and keeps a second statement that quotes and
+/// comments hide from its own check. So no semicolon is trusted to be part of a string.
+pub fn require_one_statement(request: &Request) -> Result<(), Failure> {
+    let Payload::Json(serde_json::Value::Object(members)) = &request.payload else {
+        return Ok(());
+    };
+    // Go reads keys in any letter case, so any of these may be the query.
+    let mut texts = members.values().filter_map(|value| value.as_str());
+    if texts.any(|text| text.trim_end().trim_end_matches(';').contains(';')) {
+        return Err(Failure::new(
+            "A view's query is one SELECT, with no semicolon before its end. Nothing was done.",
+        )
+        .advise("In a string, write char(59) for a semicolon."));
+    }
+    Ok(())
 }

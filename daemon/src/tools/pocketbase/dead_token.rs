@@ -3,9 +3,10 @@
 use std::collections::VecDeque;
 use std::sync::Mutex;
 
+use jiff::{SignedDuration, Timestamp};
 use memchr::memmem;
 
-use crate::backend::sign_in::{self, Claims, SignInError};
+use crate::backend::sign_in::{self, Account, Claims, SignInError};
 use crate::backend::{Backend, Reply, Token};
 use crate::projects::{Credential, Project, TokenPlace};
 use crate::results::{Failure, bare};
@@ -14,20 +15,38 @@ use crate::session::Local;
 const MOST_REMEMBERED: usize = 32;
 /// A page's `items` key comes within this many bytes.
 const PAGE_HEAD: usize = 128;
+/// How long after a check a page with rows in it is taken to be the account's own.
+const TRUSTED_FOR: SignedDuration = SignedDuration::from_secs(60);
 
-/// The tokens that were refused lately. A guest's share of a list can look like the whole of it, so
-/// these are checked again before any read.
+/// What the latest check of each token found.
 #[derive(Default)]
-pub struct DeadTokens(Mutex<VecDeque<Token>>);
+pub struct DeadTokens(Mutex<VecDeque<(Token, Standing)>>);
+
+enum Standing {
+    Refused,
+    /// By the server at this URL. The wall clock runs on while the machine sleeps.
+    NotRefused(String, Timestamp),
+}
 
 impl DeadTokens {
-    pub fn note(&self, token: &Token, is_dead: bool) {
+    pub fn note_refused(&self, token: &Token) {
+        self.set(token, Some(Standing::Refused));
+    }
+
+    fn set(&self, token: &Token, standing: Option<Standing>) {
         let mut tokens = self.0.lock().unwrap();
-        tokens.retain(|known| known != token);
-        if is_dead {
-            tokens.push_front(token.clone());
+        tokens.retain(|(known, _)| known != token);
+        if let Some(standing) = standing {
+            tokens.push_front((token.clone(), standing));
             tokens.truncate(MOST_REMEMBERED);
         }
+    }
+
+    fn has(&self, token: &Token, fits: impl Fn(&Standing) -> bool) -> bool {
+        let tokens = self.0.lock().unwrap();
+        tokens
+            .iter()
+            .any(|(known, standing)| known == token && fits(standing))
     }
 }
 
@@ -48,20 +67,77 @@ impl<'a> Guard<'a> {
         })
     }
 
-    /// Whether there is reason to doubt the token without asking anyone.
-    pub fn is_in_doubt(&self) -> bool {
-        Claims::of(self.token.expose()).is_none_or(|claims| claims.has_expired())
-            || self.known_dead().0.lock().unwrap().contains(self.token)
+    /// Checks the token, and then makes a change. `record_id` is given when that touches one record
+    /// alone, and is empty for a new one.
+    pub async fn write(
+        &self,
+        record_id: Option<&str>,
+        send: impl Future<Output = Result<Reply, Failure>>,
+    ) -> Result<Reply, Failure> {
+        let account = self.check().await?;
+        let reply = send.await;
+        // A new password, a restore and the like end the very token that asked for them.
+        if record_id.is_none_or(|id| account.id.rsplit('/').next() == Some(id)) {
+            self.standings().set(self.token, None);
+        }
+        reply
     }
 
-    pub async fn check(&self) -> Result<(), Failure> {
-        match Box::pin(sign_in::account(self.backend)).await {
-            Ok(_) => {
-                self.known_dead().note(self.token, false);
-                Ok(())
+    /// Makes a read, and checks the token only where the reply could be a guest's.
+    pub async fn read(
+        &self,
+        expands: bool,
+        send: impl Future<Output = Result<Reply, Failure>>,
+    ) -> Result<Reply, Failure> {
+        if self.is_in_doubt() {
+            self.check().await?;
+            return send.await;
+        }
+        let reply = send.await?;
+        if looks_refused(&reply, expands) {
+            self.check().await?;
+        } else if items_of_page(&reply).is_some() && !self.was_checked_lately() {
+            // A guest's share of a list looks like the whole of it. Nothing else is amiss, so a
+            // check that gets no verdict costs neither this read nor a request with each next one.
+            match self.ask().await {
+                Err(SignInError::Unavailable(_)) => self.note_not_refused(),
+                verdict => drop(self.judge(verdict)?),
+            }
+        }
+        Ok(reply)
+    }
+
+    /// Whether there is reason to doubt the token without asking anyone.
+    fn is_in_doubt(&self) -> bool {
+        let was_refused = |standing: &Standing| matches!(standing, Standing::Refused);
+        Claims::of(self.token.expose()).is_none_or(|claims| claims.has_expired())
+            || self.standings().has(self.token, was_refused)
+    }
+
+    fn was_checked_lately(&self) -> bool {
+        self.standings().has(self.token, |standing| {
+            matches!(standing, Standing::NotRefused(url, at)
+                if url == self.backend.url.as_str()
+                    && Timestamp::now().duration_since(*at).abs() < TRUSTED_FOR)
+        })
+    }
+
+    async fn check(&self) -> Result<Account, Failure> {
+        self.judge(self.ask().await)
+    }
+
+    async fn ask(&self) -> Result<Account, SignInError> {
+        Box::pin(sign_in::account(self.backend)).await
+    }
+
+    fn judge(&self, verdict: Result<Account, SignInError>) -> Result<Account, Failure> {
+        match verdict {
+            Ok(account) => {
+                self.note_not_refused();
+                Ok(account)
             }
             Err(SignInError::Refused(_)) => {
-                self.known_dead().note(self.token, true);
+                self.standings().note_refused(self.token);
                 Err(Failure::new(
                     "PocketBase does not accept this project's token: it has expired, was revoked, \
                      or is no auth token of this server. Nothing was done.",
@@ -79,17 +155,28 @@ impl<'a> Guard<'a> {
         }
     }
 
-    fn known_dead(&self) -> &DeadTokens {
+    fn note_not_refused(&self) {
+        let standing = Standing::NotRefused(self.backend.url.to_string(), Timestamp::now());
+        self.standings().set(self.token, Some(standing));
+    }
+
+    fn standings(&self) -> &DeadTokens {
         &self.local.session.daemon.dead_tokens
     }
 }
 
-/// Whether a read's reply is one that a guest would get in place of the account's own.
-pub fn could_be_for_guest(reply: &Reply, expands: bool) -> bool {
-    let head = &reply.body[..reply.body.len().min(PAGE_HEAD)];
+/// Whether a read's reply is what a guest gets when the rules turn them away.
+fn looks_refused(reply: &Reply, expands: bool) -> bool {
     matches!(reply.status.as_u16(), 400 | 401 | 403 | 404)
-        || memmem::find(head, b"\"items\":[]").is_some()
+        || items_of_page(reply).is_some_and(|items| items.starts_with(b"]"))
         || (expands && memmem::find(&reply.body, b"\"expand\":{\"").is_none())
+}
+
+/// The text after the bracket that opens a page's items.
+fn items_of_page(reply: &Reply) -> Option<&[u8]> {
+    const OPENING: &[u8] = b"\"items\":[";
+    let head = &reply.body[..reply.body.len().min(PAGE_HEAD)];
+    Some(&reply.body[memmem::find(head, OPENING)? + OPENING.len()..])
 }
 
 pub fn how_to_sign_in(project: &Project, backend: &Backend) -> String {

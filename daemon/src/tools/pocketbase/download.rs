@@ -4,7 +4,7 @@ use reqwest::header::LOCATION;
 use serde::Deserialize;
 use url::{Host, Position, Url};
 
-use crate::backend::{Backend, BaseUrl, Clients, Reply, Request, Route};
+use crate::backend::{Backend, BaseUrl, Clients, Method, Reply, Request, Route};
 use crate::environment::Environment;
 use crate::results::Failure;
 use crate::session::Local;
@@ -45,10 +45,11 @@ async fn fetch(
     local: Option<&Local>,
 ) -> Result<Reply, Failure> {
     let asked = Request::get(&request.path).url(&backend.url)?;
+    let wants_content = request.method == Method::GET;
     let reply = backend.send(request.for_file()).await?;
     let location = reply
         .header(LOCATION)
-        .filter(|_| reply.status.is_redirection());
+        .filter(|_| wants_content && reply.status.is_redirection());
     let Some(target) = location.and_then(|location| asked.join(location).ok()) else {
         return Ok(reply);
     };

@@ -1,6 +1,6 @@
 //! Sends one call's request to PocketBase, with whatever its route needs before and after.
 
-use super::{batch, dead_token, download, losses};
+use super::{batch, collections, dead_token, download, kept_files, losses, records};
 use crate::backend::{Backend, Reply, Request};
 use crate::results::{Failure, Masker};
 use crate::session::Local;
@@ -11,11 +11,13 @@ use crate::tools::{Call, uploads};
 enum Route {
     Health,
     Batch,
+    UpdateRecord,
     File,
     Backup,
     Logs,
     UpdateCollection,
     ImportCollections,
+    DryRunView,
     /// The bodies of these may hold any JSON, and never a file.
     SchemaOrSettings,
     Other,
@@ -28,11 +30,13 @@ impl Route {
         match (request.method.as_str(), segments.as_slice()) {
             ("GET", ["api", "health"]) => Self::Health,
             ("POST", ["api", "batch"]) => Self::Batch,
+            ("PATCH", ["api", "collections", _, "records", _]) => Self::UpdateRecord,
             ("GET", ["api", "files", _, _, _]) => Self::File,
             ("GET", ["api", "backups", _]) => Self::Backup,
             ("GET", ["api", "logs", ..]) => Self::Logs,
             ("PATCH", ["api", "collections", _]) => Self::UpdateCollection,
             ("PUT", ["api", "collections", "import"]) => Self::ImportCollections,
+            ("POST", ["api", "collections", "meta", "dry-run-view"]) => Self::DryRunView,
             (_, ["api", "collections" | "settings"]) => Self::SchemaOrSettings,
             _ => Self::Other,
         }
@@ -46,7 +50,9 @@ pub fn with_files(request: Request) -> Result<Request, Failure> {
     }
     match Route::of(&request) {
         Route::Batch => uploads::attach(request, batch::take_files),
-        Route::Other => uploads::attach(request, |body| uploads::take(body, "")),
+        Route::UpdateRecord | Route::Other => {
+            uploads::attach(request, |body| uploads::take(body, ""))
+        }
         _ => Ok(request),
     }
 }
@@ -71,16 +77,14 @@ pub async fn exchange(
             _ => Ok(reply),
         };
     };
-    if call.effect.changes() || guard.is_in_doubt() {
-        guard.check().await?;
-        return send(call, backend, request, route, local).await;
+    if call.effect.changes() {
+        let record_id = records::id_in(&request);
+        let sending = send(call, backend, request, route, local);
+        return guard.write(record_id.as_deref(), sending).await;
     }
     let expands = request.query.iter().any(|(key, _)| key == "expand");
-    let reply = send(call, backend, request, route, local).await?;
-    if dead_token::could_be_for_guest(&reply, expands) {
-        guard.check().await?;
-    }
-    Ok(reply)
+    let sending = send(call, backend, request, route, local);
+    guard.read(expands, sending).await
 }
 
 async fn send(
@@ -94,6 +98,9 @@ async fn send(
     match route {
         Route::File => return Box::pin(download::file(backend, request, local)).await,
         Route::Backup => return Box::pin(download::with_token(backend, request, local)).await,
+        Route::UpdateRecord => Box::pin(kept_files::guard_update(backend, &request, local)).await?,
+        Route::Batch => Box::pin(kept_files::guard_batch(backend, &request, local)).await?,
+        Route::DryRunView => collections::require_one_statement(&request)?,
         Route::UpdateCollection => {
             Box::pin(losses::guard_update(call, backend, &mut request)).await?
         }

@@ -10,6 +10,7 @@ mod collections;
 mod dead_token;
 mod download;
 mod exchange;
+mod kept_files;
 mod losses;
 mod operations;
 mod records;

@@ -1,6 +1,7 @@
 //! Records, and the files in them.
 
 use super::{fields_argument as fields, page_arguments, stored_files, tool};
+use crate::backend::Request;
 use crate::results::Paging;
 use crate::tools::Effect::{Destructive, Read, Write};
 use crate::tools::Shape::{Boolean, Object, Objects, String as Text};
@@ -56,6 +57,16 @@ pub fn tools() -> [Tool; 6] {
             .source("a batch")
             .answer(stored_files::of_batch),
     ]
+}
+
+/// The id in a route of records, which is empty for the route of a whole collection.
+pub fn id_in(request: &Request) -> Option<String> {
+    let segments = request.segments();
+    match Vec::from_iter(segments.iter().map(AsRef::as_ref))[..] {
+        ["api", "collections", _, "records"] => Some(String::new()),
+        ["api", "collections", _, "records", id] if !id.is_empty() => Some(id.into()),
+        _ => None,
+    }
 }
 
 pub fn download_file() -> Tool {

@@ -1,5 +1,6 @@
 //! PocketBase answers 200 and stores nothing when a file goes to a field of another type, or when a
-//! file field gets some other object. The saved record shows it, and the agent is told.
+//! field gets an object that it cannot hold. Of several files for a field of one it keeps the last.
+//! The saved record shows it, and the agent is told.
 
 use serde_json::Value;
 
@@ -40,7 +41,8 @@ fn report(call: &Call, reply: Reply, lost: &[String]) -> Outcome {
     }
     Ok(output.failed().advise(format!(
         "The write was saved, but without what was given for {}. A file field takes only \
-         {{\"name\", \"base64\", \"type\"}}. To put such an object in a JSON field, send it as a string.",
+         {{\"name\", \"base64\", \"type\"}}, as many as its maxSelect. To put such an object in a JSON \
+         field, send it as a string.",
         lost.join(", ")
     )))
 }
@@ -50,7 +52,9 @@ fn lost_fields(sent: &Value, record: &Value, is_whole: bool) -> Vec<String> {
     let is_lost = |(key, value): &(&String, &Value)| {
         let first = value.get(0).unwrap_or(value);
         match record.get(key.trim_matches('+')) {
-            Some(stored) if uploads::has_file(value) => !holds_file_name(stored),
+            Some(stored) if uploads::has_file(value) => {
+                !holds_file_name(stored) || (stored.is_string() && value.get(1).is_some())
+            }
             Some(stored) => {
                 first.is_object() && (stored == "" || stored.as_array().is_some_and(Vec::is_empty))
             }
