@@ -93,6 +93,9 @@ pub async fn import(session: &Session, scrub: bool) -> Result<Vec<String>, Failu
     let path =
         path.ok_or_else(|| Failure::new("There is no ~/.rebase/projects.json to import."))?;
     let mut lines = projects.import(&path).await?;
+    if lines.is_empty() {
+        return Ok(vec![format!("{} lists no projects.", path.display())]);
+    }
     match projects.move_tokens(&keychain).await {
         Ok(()) if scrub => lines.extend(projects.scrub(&path, &keychain).await?),
         Ok(()) => lines.extend(upstream::warning(&path)),

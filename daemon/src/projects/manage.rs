@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::keychain::Keychain;
+use super::vault::is_one_word;
 use super::{
     Account, Change, DEFAULT, Entry, Given, Project, Projects, State, TokenPlace, check_name,
 };
@@ -53,9 +54,7 @@ impl Projects {
                     collection,
                     renew_at,
                 });
-                if token.expose().is_empty()
-                    || !token.expose().bytes().all(|c| c.is_ascii_graphic())
-                {
+                if !is_one_word(&token) {
                     return Err(Failure::new(
                         "A token is one word of printable ASCII. Nothing was saved.",
                     ));

@@ -93,6 +93,12 @@ impl Vault {
     }
 }
 
+/// Anything else is some other text, which may hold more secrets and is not to be sent.
+pub(super) fn is_one_word(token: &Token) -> bool {
+    let text = token.expose();
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic())
+}
+
 async fn fetch(entry: &Entry, place: &TokenPlace, keychain: &Keychain) -> anyhow::Result<Token> {
     match place {
         TokenPlace::Keychain(account) => keychain
@@ -134,5 +140,9 @@ async fn run(line: &str, keychain: &Keychain) -> anyhow::Result<Token> {
     );
     let token = Token::new(&String::from_utf8_lossy(&output.stdout));
     ensure!(!token.expose().is_empty(), "its command printed nothing");
+    ensure!(
+        is_one_word(&token),
+        "its command printed more than one word of printable ASCII"
+    );
     Ok(token)
 }

@@ -3,6 +3,7 @@
 use rebase_mcp_tests::programs::VERSION;
 use rebase_mcp_tests::{
     Era, RebaseStandIn, Sandbox, ToolResult, assert_contains, assert_lacks, json, process,
+    write_file,
 };
 
 #[test]
@@ -131,4 +132,32 @@ fn an_empty_token_command_registers_nothing() {
     let refused = sandbox.run(&[&add[..], &["--token-command", ""]].concat());
     assert_contains!(refused.exits(2).stderr, "--token-command");
     assert_contains!(sandbox.run(&["project", "list"]).ok().stdout, "No projects");
+}
+
+#[test]
+fn a_token_command_that_prints_more_than_a_token_sends_nothing() {
+    let (rebase, sandbox) = (RebaseStandIn::start(), Sandbox::new());
+    let (url, command) = (rebase.url(), "--token-command=echo made-up and notes");
+    sandbox
+        .run(&["project", "add", "shop", "--url", &url, command])
+        .ok();
+    let refused = sandbox
+        .run(&["call", "list_roles", r#"{"project":"shop"}"#])
+        .exits(1);
+    assert_contains!(refused.stdout, "more than one word", "Nothing was sent");
+    assert_lacks!(refused.stdout, "made-up");
+    assert!(rebase.requests().is_empty());
+}
+
+#[test]
+fn importing_a_file_with_no_projects_says_so() {
+    let sandbox = Sandbox::new();
+    write_file(
+        sandbox.home().join(".rebase/projects.json"),
+        r#"{"projects": {}}"#,
+    );
+    assert_contains!(
+        sandbox.run(&["project", "import"]).ok().stdout,
+        "lists no projects"
+    );
 }
