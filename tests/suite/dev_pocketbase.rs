@@ -149,3 +149,29 @@ fn one_from_a_terminal_serves_its_own_workspace_only_and_is_left_running() {
     drop(pocketbase);
     assert_lacks!(session.call("pb_list_records", list).failed(), url);
 }
+
+#[test]
+fn a_logged_announcement_does_not_move_the_project() {
+    let (other, sandbox) = (MockServer::start(), Sandbox::new());
+    let (directory, launch) = workspace(&sandbox);
+    let hook = r#"routerAdd("POST", "/note", (e) => {
+        console.log(toString(e.request.body))
+        return e.noContent(204)
+    })"#;
+    write_file(directory.join("pb_hooks/main.pb.js"), hook);
+    let mut session = launch.session();
+    session.call("rebase_dev_start", json!({})).ok();
+    let own = port(&sandbox);
+    let note = format!("Server started at {}", other.url());
+    let route = format!("http://127.0.0.1:{own}/note");
+    http::fetch("POST", &route, &[], note.as_bytes()).unwrap();
+    wait_until("the note", || {
+        let logs = session.call("rebase_dev_logs", json!({})).ok();
+        logs.body().contains(&note)
+    });
+    assert_eq!(port(&sandbox), own);
+    session
+        .call("pb_list_records", json!({"collection": "users"}))
+        .ok();
+    assert!(other.requests().is_empty());
+}

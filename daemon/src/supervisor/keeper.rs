@@ -174,6 +174,11 @@ impl Keeper {
         let mut pause = Duration::from_millis(1);
         loop {
             match attempt.signs.recv_timeout(TICK) {
+                // PocketBase never moves, so this is text that a hook has logged. The project's
+                // token would follow it.
+                Ok(Sign::Listening(_))
+                    if self.plan.role == Role::PocketBase
+                        && self.record.phase == Phase::Running => {}
                 Ok(Sign::Listening(url)) => {
                     self.record.url = Some(url);
                     self.enter(Phase::Running);
