@@ -200,3 +200,25 @@ fn follow_prints_lines_as_they_come_and_ends_with_the_server() {
     );
     assert!(follower.wait().unwrap().success());
 }
+
+#[test]
+fn a_pattern_past_the_limit_is_refused_unparsed() {
+    let sandbox = Sandbox::new();
+    let mut session = RebaseProject::new(&sandbox, "app").session();
+    let mut search = |pattern: String| session.call("rebase_dev_logs", json!({"pattern": pattern}));
+    assert_contains!(search("a".repeat(1000)).ok(), "No line matches");
+    assert_contains!(search(r"\pL".repeat(334)).failed(), "limit of 1000 bytes");
+}
+
+#[test]
+fn a_blank_last_line_is_not_called_an_empty_log() {
+    let sandbox = Sandbox::new();
+    let project = RebaseProject::new(&sandbox, "app");
+    project.behave(json!({"say": ["before\n"]}));
+    let mut session = project.session();
+    session.call("rebase_dev_start", json!({})).ok();
+    let arguments = json!({"lines": 1, "pattern": "before|^$"});
+    let logs = session.call("rebase_dev_logs", arguments).ok();
+    assert_contains!(logs.advice(), "1 earlier lines");
+    assert_lacks!(logs, "No line matches");
+}

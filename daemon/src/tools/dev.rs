@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use regex::RegexBuilder;
+use regex::{Regex, RegexBuilder};
 
 use super::{Action, Call, Effect, Shape, Target, Tool, group, optional};
 use crate::blocking;
@@ -21,6 +21,8 @@ const NOT_RUNNING: &str = "Dev server is not running.";
 const DEFAULT_LINES: usize = 50;
 /// For the fence and our advice, so that the cap never has to cut the newest lines.
 const FRAME_BYTES: usize = 1200;
+/// The size limit of a regex applies only after parsing, which takes kilobytes for each class.
+const LONGEST_PATTERN: usize = 1000;
 
 pub fn tools() -> Vec<Tool> {
     let tool =
@@ -120,17 +122,10 @@ async fn logs(call: &Call, local: &Local) -> Outcome {
     let (site, session) = (Site::of(local)?, &local.session);
     let count = call.arguments.get("lines").and_then(|lines| lines.as_f64());
     let count = count.map_or(DEFAULT_LINES, |count| count.max(1.0) as usize);
-    let pattern = call.arguments.optional_text("pattern");
-    let pattern = pattern.map(|pattern| {
-        RegexBuilder::new(pattern)
-            .case_insensitive(true)
-            .size_limit(1 << 20)
-            .build()
-    });
-    let pattern = pattern.transpose().map_err(|error| {
-        Failure::new("Argument \"pattern\" is not a regular expression that can be used.")
-            .with_detail(error.to_string())
-    })?;
+    let pattern = match call.arguments.optional_text("pattern") {
+        Some(pattern) => Some(compile(pattern.to_owned()).await?),
+        None => None,
+    };
     let (is_search, is_new) = (pattern.is_some(), call.arguments.flag("new"));
 
     let presence = Presence::of(&session.daemon.home, &site.workspace, site.kind).await?;
@@ -176,7 +171,7 @@ async fn logs(call: &Call, local: &Local) -> Outcome {
 
     let is_running = matches!(presence, Presence::Kept(_));
     let mut result = match text {
-        text if !text.is_empty() => Output::text(text),
+        text if !text.is_empty() || left_out > 0 => Output::text(text),
         _ if is_search => Output::message("No line matches."),
         _ if !is_running => return Ok(Output::message(NOT_RUNNING)),
         _ if is_new => Output::message("No new output."),
@@ -191,6 +186,24 @@ async fn logs(call: &Call, local: &Local) -> Outcome {
     ];
     result.advice.extend(notes.into_iter().flatten());
     Ok(result)
+}
+
+async fn compile(pattern: String) -> Result<Regex, Failure> {
+    if pattern.len() > LONGEST_PATTERN {
+        return Err(Failure::new(format!(
+            "Argument \"pattern\" is over the limit of {LONGEST_PATTERN} bytes."
+        )));
+    }
+    let compiled = blocking(move || {
+        RegexBuilder::new(&pattern)
+            .case_insensitive(true)
+            .size_limit(1 << 20)
+            .build()
+    });
+    compiled.await.map_err(|error| {
+        Failure::new("Argument \"pattern\" is not a regular expression that can be used.")
+            .with_detail(error.to_string())
+    })
 }
 
 fn notice(Foreign { pid, url }: &Foreign) -> String {
