@@ -103,6 +103,19 @@ fn the_managed_database_outlives_the_command_that_started_it_and_the_server() {
 }
 
 #[test]
+fn the_managed_database_is_spared_when_the_workspace_is_a_folder_of_the_project() {
+    let sandbox = Sandbox::new();
+    let project = RebaseProject::new(&sandbox, "app");
+    project.behave(json!({"managed_database": true}));
+    let backend = sandbox.directory("app/backend");
+    let mut session = project.launch.env("REBASE_PROJECT_DIR", backend).session();
+    session.call("rebase_doctor", json!({})).ok();
+    let database = project.wait_for("database", 1).pid;
+    assert!(process::is_alive(database));
+    process::kill(database);
+}
+
+#[test]
 fn a_boot_that_fails_and_stays_alive_is_an_error_with_its_cause_and_leaves_nothing() {
     let sandbox = Sandbox::new();
     let project = RebaseProject::new(&sandbox, "app");

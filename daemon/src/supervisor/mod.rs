@@ -35,8 +35,7 @@ pub use keeper::keep;
 pub use log::Position;
 pub use pocketbase::program as pocketbase_program;
 pub use rebase::{
-    cli as rebase_cli, declared_manager_name, dev_server as rebase_dev_server, manifest,
-    root as rebase_root,
+    cli as rebase_cli, cli_root, declared_manager_name, dev_server as rebase_dev_server, manifest,
 };
 pub use record::Phase;
 pub use slot::Slot;

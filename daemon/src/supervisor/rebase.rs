@@ -81,6 +81,16 @@ pub fn root(workspace: &Path) -> PathBuf {
     if is_in_app { app } else { workspace.into() }
 }
 
+/// Where the CLI ends up when it walks upward from the directory that it is run in.
+pub fn cli_root(workspace: &Path) -> PathBuf {
+    let start = root(workspace);
+    let is_root = |directory: &&Path| {
+        let has = |name| directory.join(name).exists();
+        has("rebase.json") || (has("backend") && has("config"))
+    };
+    start.ancestors().find(is_root).unwrap_or(&start).into()
+}
+
 struct Project<'a> {
     root: PathBuf,
     manager: &'static Manager,

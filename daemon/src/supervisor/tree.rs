@@ -13,6 +13,7 @@ use sysinfo::{
 };
 
 use super::platform::{self, Container};
+use crate::projects::read_small;
 
 /// Set to the run's id in the child's environment. It identifies descendants that have lost
 /// their parent, which is all that there is to go by once their keeper has been killed.
@@ -138,14 +139,11 @@ fn with_descendants<'t>(table: &'t System, mut found: Vec<&'t Process>) -> Vec<&
 /// Rebase's managed database is a daemon that all its commands share, whichever of them started
 /// it. It stops by itself when idle, and killing it could damage its data.
 fn managed_database<'t>(workspace: &Path, table: &'t System) -> Option<&'t Process> {
-    let records = [".rebase/pglite.json", "app/.rebase/pglite.json"];
-    records.iter().find_map(|name| {
-        let path = workspace.join(name);
-        let record: serde_json::Value = serde_json::from_slice(&std::fs::read(&path).ok()?).ok()?;
-        let process = table.process(Pid::from_u32(record["pid"].as_u64()?.try_into().ok()?))?;
-        let written = path.metadata().ok()?.modified().ok()?;
-        let written = written.duration_since(std::time::UNIX_EPOCH).ok()?;
-        // A process younger than the record only has the pid that the database once had.
-        (process.start_time() <= written.as_secs() + 1).then_some(process)
-    })
+    let path = super::cli_root(workspace).join(".rebase/pglite.json");
+    let record: serde_json::Value = serde_json::from_slice(&read_small(&path).ok()??).ok()?;
+    let process = table.process(Pid::from_u32(record["pid"].as_u64()?.try_into().ok()?))?;
+    let written = path.metadata().ok()?.modified().ok()?;
+    let written = written.duration_since(std::time::UNIX_EPOCH).ok()?;
+    // A process younger than the record only has the pid that the database once had.
+    (process.start_time() <= written.as_secs() + 1).then_some(process)
 }

@@ -1,9 +1,10 @@
 //! Every place from which the CLI may learn its database.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::environment::Environment;
 use crate::projects::{dotenv, read_small};
+use crate::supervisor::cli_root;
 
 pub const URL: &str = "DATABASE_URL";
 
@@ -42,7 +43,7 @@ pub struct Sources {
 impl Sources {
     pub fn of(workspace: &Path, environment: &Environment) -> Self {
         let mut sources = Self::default();
-        let root = root(workspace);
+        let root = cli_root(workspace);
         // From release 4, Yarn puts this file's variables over those of the shell.
         if let Some(top) = root
             .ancestors()
@@ -105,16 +106,6 @@ impl Sources {
 
 /// A file in which the CLI keeps its own state, or nothing.
 pub fn state_file(workspace: &Path, name: &str) -> Vec<u8> {
-    let path = root(workspace).join(".rebase").join(name);
+    let path = cli_root(workspace).join(".rebase").join(name);
     read_small(&path).ok().flatten().unwrap_or_default()
-}
-
-/// Where the CLI ends up when it walks upward from the directory that it is run in.
-fn root(workspace: &Path) -> PathBuf {
-    let start = crate::supervisor::rebase_root(workspace);
-    let is_root = |directory: &&Path| {
-        let has = |name| directory.join(name).exists();
-        has("rebase.json") || (has("backend") && has("config"))
-    };
-    start.ancestors().find(is_root).unwrap_or(&start).into()
 }
