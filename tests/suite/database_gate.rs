@@ -160,6 +160,7 @@ fn edge_08_only_loopback_is_local() {
             "postgres://localhost:1,db.invalid:2/app",
             "postgres://${HOST}/app",
             "host=localhost dbname=app",
+            "jdbc:postgresql://db.invalid/app",
         ],
     );
 }
@@ -306,6 +307,77 @@ fn a_dev_server_on_a_remote_database_is_neither_started_nor_written_through() {
     }
 }
 
+/// Rebase's backend loads the file for itself. The stand-in exports only the project's `.env`.
+fn use_unexported_database(project: &RebaseProject, url: &str) {
+    project.use_database("");
+    project.write("backend/.env", &format!("DATABASE_URL={url}"));
+}
+
+#[test]
+fn a_server_stays_remote_when_the_file_that_it_booted_from_becomes_local() {
+    let sandbox = Sandbox::new();
+    let project = RebaseProject::new(&sandbox, "app");
+    use_unexported_database(&project, REMOTE);
+    project.launch.env(OPT_OUT, "1").run(&["dev", "start"]).ok();
+    let variables = project.wait_for("backend", 1).variables;
+    assert_lacks!(json!(variables), "remote-password");
+    use_unexported_database(&project, LOCAL);
+    let (mut session, user) = (project.session(), json!({"email": "ann@example.test"}));
+    assert_contains!(
+        refused(session.call("create_user", user.clone())),
+        "db.invalid:5432/app (from the running dev server)"
+    );
+    session.call("rebase_dev_stop", json!({})).ok();
+    session.call("rebase_dev_start", json!({})).ok();
+    session.call("create_user", user).ok();
+}
+
+#[test]
+fn a_callers_own_local_database_does_not_vouch_for_a_server_from_a_terminal() {
+    let sandbox = Sandbox::new();
+    let project = RebaseProject::new(&sandbox, "app");
+    use_unexported_database(&project, REMOTE);
+    let _terminal = project.start_in_terminal();
+    project.wait_for("dev", 1);
+    let mut session = project.launch.env("DATABASE_URL", LOCAL).session();
+    wait_until("the server", || {
+        !session.call("list_roles", json!({})).is_error()
+    });
+    refused(session.call("create_user", json!({"email": "ann@example.test"})));
+}
+
+#[test]
+fn a_further_remote_database_holds_back_the_dev_server_but_no_command() {
+    let sandbox = Sandbox::new();
+    let project = RebaseProject::new(&sandbox, "app");
+    let both = format!("DATABASE_URL={LOCAL}\nDATABASE_URL__ANALYTICS={REMOTE}");
+    project.write(".env", &both);
+    assert_contains!(
+        refused(project.session().call("rebase_dev_start", json!({}))),
+        "(from DATABASE_URL__ANALYTICS in "
+    );
+    push(&project.launch).ok();
+    let overridden = project.launch.env("DATABASE_URL__ANALYTICS", LOCAL);
+    overridden.run(&["dev", "start"]).ok();
+}
+
+#[test]
+fn a_dev_server_is_refused_a_url_that_only_its_backend_would_read_as_remote() {
+    let sandbox = Sandbox::new();
+    let project = RebaseProject::new(&sandbox, "app");
+    let mut session = project.session();
+    for url in [
+        "postgres://app:hunter@2,3@db.invalid/app",
+        "postgres://app:hunter@db.invalid/app?application_name=ann@laptop",
+    ] {
+        project.use_database(url);
+        let result = refused(session.call("rebase_dev_start", json!({})));
+        assert_lacks!(result, "hunter");
+    }
+    project.use_database("postgres://localhost/app?application_name=ann@laptop");
+    session.call("rebase_dev_start", json!({})).ok();
+}
+
 #[test]
 fn a_crashed_server_is_not_restarted_onto_a_remote_database() {
     let sandbox = Sandbox::new();
@@ -333,6 +405,17 @@ fn the_file_that_yarn_injects_outranks_the_environment() {
     let launch = project.launch.env("DATABASE_URL", LOCAL);
     assert_contains!(refused(push(&launch)), ".env.yarn");
     refused(launch.session().call("rebase_dev_start", json!({})));
+}
+
+#[test]
+fn the_file_that_yarn_1_ignores_hides_no_other() {
+    let sandbox = Sandbox::new();
+    let project = RebaseProject::new(&sandbox, "app");
+    project.use_database(REMOTE);
+    project.write("yarn.lock", "");
+    project.write(".env.yarn", &format!("DATABASE_URL={LOCAL}"));
+    refused(push(&project.launch));
+    refused(project.session().call("rebase_dev_start", json!({})));
 }
 
 #[test]

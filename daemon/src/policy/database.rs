@@ -11,10 +11,14 @@ pub use address::Remote;
 use crate::environment::Environment;
 use crate::projects::Workspace;
 use crate::results::Failure;
-use address::remote;
+use address::{remote, surely_remote};
 use sources::{Rank, Source, Sources, URL, state_file};
 
 const ADMIN_URL: &str = "ADMIN_CONNECTION_STRING";
+
+/// Set to [`Remote::url`] for a dev server that is started on a remote database. Its backend
+/// loads `.env` for itself, so nothing else in its environment would tell.
+pub const BOOTED_ON: &str = "REBASE_MCPD_REMOTE_DATABASE";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {
@@ -55,27 +59,32 @@ pub fn fingerprint(workspace: &Path, environment: &Environment) -> impl PartialE
     (judge(workspace, environment), Vec::from_iter(urls), branch)
 }
 
-/// The database that a dev server would boot on, when that is known to be remote.
+/// A database that a dev server would boot on and that is known to be remote. Booting creates
+/// tables in the further databases too, which no CLI tool touches.
 pub fn known_remote(workspace: &Path, environment: &Environment) -> Option<Remote> {
-    let sources = Sources::of(workspace, environment).found;
-    let mut own = sources
-        .iter()
-        .filter(|source| source.rank != Rank::Fallback);
-    let (url, source) = own.find_map(|source| Some((source.get(URL)?, source)))?;
-    remote(url, source, &sources).filter(Remote::is_understood)
+    let sources = Sources::of(workspace, environment);
+    sources.url_names().into_iter().find_map(|name| {
+        let mut used = sources.injected().into_iter().chain(sources.first(name));
+        let mut remote =
+            used.find_map(|source| surely_remote(source.get(name)?, source, &sources.found))?;
+        if name != URL {
+            remote.source = format!("{name} in {}", remote.source);
+        }
+        Some(remote)
+    })
 }
 
 /// The remote database behind a workspace's running dev server, which keeps the one that it was
-/// started with whatever the files say by now.
+/// started with whatever the files or the caller's environment say by now.
 pub fn behind(workspace: &Workspace, environment: &Environment) -> Option<Remote> {
     known_remote(&workspace.directory, environment).or_else(|| {
-        let source = Source {
-            label: "the running dev server".to_owned(),
-            variables: crate::supervisor::variables_of(workspace.dev_server()?.pid),
-            rank: Rank::Environment,
+        let its_own = crate::supervisor::variables_of(workspace.dev_server()?.pid);
+        let url = match its_own.get(BOOTED_ON) {
+            Some(url) => url.to_owned(),
+            None => known_remote(&workspace.directory, &its_own)?.url,
         };
-        remote(source.get(URL)?, &source, std::slice::from_ref(&source))
-            .filter(Remote::is_understood)
+        let source = "the running dev server".to_owned();
+        Some(Remote { url, source })
     })
 }
 
@@ -112,7 +121,7 @@ fn candidates(sources: &Sources) -> Vec<(&str, &Source)> {
     let deciding = sources
         .found
         .iter()
-        .filter(|source| !is_decided || source.rank == Rank::Environment);
+        .filter(|source| !is_decided || matches!(source.rank, Rank::Injected | Rank::Environment));
     let urls = |source| {
         names
             .iter()

@@ -100,7 +100,8 @@ impl Keeper {
         };
         // Written first, so that there is never a child that no record leads to.
         keeper.plan.slot.save(&keeper.record)?;
-        let attempt = keeper.spawn().inspect_err(|error| {
+        let database = keeper.remote_database.clone();
+        let attempt = keeper.spawn(database).inspect_err(|error| {
             keeper.note(&format!("could not start: {error}"));
             keeper.enter(Phase::Exited);
         })?;
@@ -134,7 +135,7 @@ impl Keeper {
         self.plan.slot.save(&self.record)
     }
 
-    fn spawn(&mut self) -> io::Result<Attempt> {
+    fn spawn(&mut self, database: Option<database::Remote>) -> io::Result<Attempt> {
         let invocation = &self.plan.invocation;
         // One pipe for both streams keeps their lines in the order of writing.
         let (output, input) = io::pipe()?;
@@ -143,6 +144,7 @@ impl Keeper {
         command.current_dir(&invocation.directory);
         command.env_clear().envs(invocation.variables.clone());
         command.env(MARKER, &self.plan.run);
+        command.envs(database.map(|remote| (database::BOOTED_ON, remote.url)));
         command.stdin(Stdio::null());
         command.stdout(input.try_clone()?).stderr(input);
         let child = platform::spawn_kept(&mut command)?;
@@ -262,7 +264,7 @@ impl Keeper {
         }
         self.record.restarts += 1;
         self.note("restarting");
-        self.spawn().map_err(|error| {
+        self.spawn(database).map_err(|error| {
             self.note(&format!("could not start: {error}"));
             Phase::Exited
         })

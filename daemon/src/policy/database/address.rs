@@ -24,13 +24,21 @@ impl Remote {
 
 /// `None` when `text`, found in `source`, is local. Any of `all` may supply a host that it lacks.
 pub fn remote(text: &str, source: &Source, all: &[Source]) -> Option<Remote> {
-    let remote = |url: String| {
-        let source = source.label.clone();
-        Some(Remote { url, source })
+    let url = match parse(text) {
+        Some(url) => shown_if_remote(&url, all)?,
+        None => UNPARSEABLE.into(),
     };
-    let Some(url) = parse(text) else {
-        return remote(UNPARSEABLE.into());
-    };
+    let source = source.label.clone();
+    Some(Remote { url, source })
+}
+
+/// Like [`remote`], but where clients would differ on `text`, it goes by the backend's reading.
+pub fn surely_remote(text: &str, source: &Source, all: &[Source]) -> Option<Remote> {
+    let leaves_in_node = || Url::parse(text).is_ok_and(|url| shown_if_remote(&url, all).is_some());
+    remote(text, source, all).filter(|remote| remote.is_understood() || leaves_in_node())
+}
+
+fn shown_if_remote(url: &Url, all: &[Source]) -> Option<String> {
     let host = url.host_str().unwrap_or_default();
     let port = url.port().map(|port| format!(":{port}"));
     let port = port.unwrap_or_default();
@@ -63,7 +71,7 @@ pub fn remote(text: &str, source: &Source, all: &[Source]) -> Option<Remote> {
         let values = all.iter().filter_map(|source| source.get(variable));
         values.for_each(|value| consider(name, value));
     }
-    if is_local { None } else { remote(shown) }
+    (!is_local).then_some(shown)
 }
 
 fn is_local_host(host: &str) -> bool {
@@ -94,5 +102,7 @@ fn parse(text: &str) -> Option<Url> {
         return None;
     }
     let address = authority.rsplit('@').next()?;
-    Url::parse(&format!("{scheme}://{address}{rest}")).ok()
+    let url = Url::parse(&format!("{scheme}://{address}{rest}")).ok()?;
+    // In `jdbc:postgresql://…` the parser sees no host, which would pass for the local socket.
+    (!scheme.contains(':')).then_some(url)
 }

@@ -1,5 +1,6 @@
 //! Every place from which the CLI may learn its database.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use crate::environment::Environment;
@@ -7,6 +8,8 @@ use crate::projects::{dotenv, read_small};
 use crate::supervisor::cli_root;
 
 pub const URL: &str = "DATABASE_URL";
+/// Followed by a key, it names one of a project's further databases.
+const FURTHER_URL: &str = "DATABASE_URL__";
 
 /// The variables of one file or process.
 pub struct Source {
@@ -17,6 +20,8 @@ pub struct Source {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Rank {
+    /// Yarn 4 puts it over the environment and Yarn 1 ignores it, so it counts and hides nothing.
+    Injected,
     /// Reaches the child as its environment, which outranks every file that it loads.
     Environment,
     File,
@@ -44,12 +49,11 @@ impl Sources {
     pub fn of(workspace: &Path, environment: &Environment) -> Self {
         let mut sources = Self::default();
         let root = cli_root(workspace);
-        // From release 4, Yarn puts this file's variables over those of the shell.
         if let Some(top) = root
             .ancestors()
             .find(|above| above.join("yarn.lock").exists())
         {
-            sources.read(&top.join(".env.yarn"), Rank::Environment);
+            sources.read(&top.join(".env.yarn"), Rank::Injected);
         }
         sources.found.push(Source {
             label: "the environment".to_owned(),
@@ -67,7 +71,7 @@ impl Sources {
             }
         }
         if let Some(above) = root.parent()
-            && sources.found.iter().all(|source| source.get(URL).is_none())
+            && sources.first(URL).is_none()
         {
             sources.read(&above.join(".env"), Rank::Fallback);
         }
@@ -75,9 +79,31 @@ impl Sources {
     }
 
     pub fn is_decided_by_environment(&self) -> bool {
-        let decides =
-            |source: &Source| source.rank == Rank::Environment && source.get(URL).is_some();
-        self.found.iter().any(decides)
+        self.first(URL)
+            .is_some_and(|source| source.rank == Rank::Environment)
+    }
+
+    /// Where the variable comes from, unless Yarn puts another over it.
+    pub fn first(&self, name: &str) -> Option<&Source> {
+        let mut own = self
+            .found
+            .iter()
+            .filter(|source| matches!(source.rank, Rank::Environment | Rank::File));
+        own.find(|source| source.get(name).is_some())
+    }
+
+    pub fn injected(&self) -> Option<&Source> {
+        self.found
+            .iter()
+            .find(|source| source.rank == Rank::Injected)
+    }
+
+    /// The variables that may name a database, the default one's first.
+    pub fn url_names(&self) -> BTreeSet<&str> {
+        let variables = self.found.iter().flat_map(|source| source.variables.iter());
+        let names = variables.map(|(name, _)| name);
+        let further = names.filter(|name| name.starts_with(FURTHER_URL));
+        further.chain([URL]).collect()
     }
 
     fn read(&mut self, file: &Path, rank: Rank) {
