@@ -155,7 +155,7 @@ fn inside(project: &Path, path: &Path) -> Result<Option<PathBuf>, Failure> {
         return Ok(None);
     };
     // A link to `.env` stays within the project, and is no source either.
-    if !real.starts_with(project) || real.extension() != path.extension() {
+    if !real.starts_with(project) || real.extension() != Some("ts".as_ref()) {
         return Err(denied());
     }
     Ok(real.is_file().then_some(real))

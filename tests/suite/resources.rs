@@ -150,6 +150,7 @@ fn a_link_is_followed_only_to_a_source_in_the_project() {
             "collections/away.ts",
         ),
         ("../.env", "collections/secrets.ts"),
+        ("../.env", "collections/.ts"),
         ("../shared.ts", "collections/shared.ts"),
         ("../outside", "backend"),
     ] {
@@ -164,6 +165,7 @@ fn a_link_is_followed_only_to_a_source_in_the_project() {
     for uri in [
         "rebase://collections/away",
         "rebase://collections/secrets",
+        "rebase://collections/",
         "rebase://schema",
     ] {
         assert_contains!(read(&mut session, uri), "Access denied");
