@@ -83,6 +83,19 @@ fn a_migration_finishes_after_a_daemon_crash_and_the_next_command_waits_and_tell
 }
 
 #[test]
+fn the_next_command_tells_of_an_uncollected_one_even_if_it_times_out_itself() {
+    let sandbox = Sandbox::new();
+    let (project, mut session, migration) = migrating(&sandbox);
+    session.cancel(migration);
+    let hasty = project.launch.env("REBASE_MCP_COMMAND_TIMEOUT", "1");
+    assert_contains!(
+        hasty.session().call("rebase_db_push", json!({})).failed(),
+        "at its deadline",
+        "db migrate`, whose result nobody received, was stopped"
+    );
+}
+
+#[test]
 fn cancelling_ends_the_command_and_frees_the_turn() {
     let sandbox = Sandbox::new();
     let (project, mut session, migration) = migrating(&sandbox);

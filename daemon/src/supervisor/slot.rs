@@ -199,6 +199,8 @@ impl Slot {
     }
 
     pub fn ask_to_stop(&self, run: &str) -> io::Result<()> {
+        // A cancellation may get here before the workspace's first keeper does.
+        rebase_mcp_proto::platform::create_private_directory(&self.0)?;
         fs::write(self.0.join("stop"), run)
     }
 

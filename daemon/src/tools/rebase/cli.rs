@@ -203,13 +203,16 @@ async fn run(call: &Call, local: &Local) -> Outcome {
         )
     });
     let deadline = session.settings.command_deadline.unwrap_or(deadline);
-    let mut result = describe(
-        call,
-        turn.run(&site, invocation, deadline, &call.progress)
-            .await?,
-    )?;
-    result.advice.extend(earlier);
-    Ok(result)
+    let finished = turn.run(&site, invocation, deadline, &call.progress).await;
+    let mut outcome = finished
+        .map_err(Failure::from)
+        .and_then(|finished| describe(call, finished));
+    // The earlier record has been replaced, so this is its only mention.
+    match &mut outcome {
+        Ok(result) => result.advice.extend(earlier),
+        Err(failure) => failure.advice.extend(earlier),
+    }
+    outcome
 }
 
 /// Whoever was given a token must not do through the CLI what that token does not allow. The
