@@ -41,6 +41,7 @@ pub struct Launch {
     variables: BTreeMap<OsString, OsString>,
     binaries: Option<PathBuf>,
     input: Vec<u8>,
+    is_capped: bool,
     client: Client,
 }
 
@@ -51,6 +52,7 @@ impl Launch {
             variables: BTreeMap::new(),
             binaries: None,
             input: Vec::new(),
+            is_capped: false,
             client: Client {
                 era: Era::LEGACY,
                 name: "test-client".into(),
@@ -102,6 +104,13 @@ impl Launch {
         self.with(|launch| launch.binaries = Some(directory.as_ref().into()))
     }
 
+    /// On Linux, ends any process of the product that passes 256 MiB of data or 40 s of processor time.
+    pub fn capped(&self) -> Launch {
+        // Each thread's stack counts as data, so their number must not follow the machine's cores.
+        self.env("TOKIO_WORKER_THREADS", "2")
+            .with(|launch| launch.is_capped = cfg!(target_os = "linux"))
+    }
+
     /// What a command reads on its stdin.
     pub fn stdin(&self, input: impl AsRef<[u8]>) -> Launch {
         self.with(|launch| launch.input = input.as_ref().into())
@@ -140,10 +149,17 @@ impl Launch {
     }
 
     fn product(&self, name: &str) -> Command {
-        self.command(match &self.binaries {
+        let program = match &self.binaries {
             Some(directory) => directory.join(executable_name(name)),
             None => binary(name),
-        })
+        };
+        if !self.is_capped {
+            return self.command(program);
+        }
+        let mut shell = self.command("/bin/sh");
+        let script = r#"ulimit -d 262144 && ulimit -t 40 && exec "$0" "$@""#;
+        shell.args(["-c", script]).arg(program);
+        shell
     }
 
     /// `rebase-mcpd`, for a test that spawns it by itself.

@@ -19,7 +19,7 @@ pub struct Address(pub IpAddr);
 
 impl Address {
     /// Walks `X-Forwarded-For` from the right, and stops at the first hop that is not a trusted proxy.
-    fn resolve(peer: IpAddr, headers: &HeaderMap, proxies: &[IpNet]) -> Self {
+    pub fn resolve(peer: IpAddr, headers: &HeaderMap, proxies: &[IpNet]) -> Self {
         let lines = headers.get_all("x-forwarded-for").into_iter().rev();
         let mut hops = lines.flat_map(|line| line.as_bytes().rsplit(|byte| *byte == b','));
         let mut address = peer.to_canonical();

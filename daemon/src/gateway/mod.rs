@@ -7,6 +7,8 @@ mod address;
 mod clients;
 pub mod control;
 mod endpoint;
+#[cfg(test)]
+mod fuzz;
 mod grants;
 mod http;
 mod limits;
@@ -37,7 +39,7 @@ use crate::{
 };
 use address::Address;
 use clients::printable;
-use endpoint::Catalogue;
+use endpoint::{Catalogue, Turns};
 use grants::{Grant, Token};
 use limits::{Exhausted, Limit, Limits};
 use options::Options;
@@ -52,6 +54,7 @@ struct Gateway {
     store: Store,
     sealer: Sealer,
     limits: Limits,
+    turns: Turns,
     /// The backend, with no token.
     upstream: Backend,
     environment: Environment,
@@ -99,6 +102,7 @@ impl Gateway {
                 forwarded_for: None,
             },
             limits: Limits::new(options.rate_limit.clone()),
+            turns: Turns::default(),
             settings,
             catalogue,
             store,

@@ -4,6 +4,7 @@ mod connection;
 mod oauth;
 
 use std::fs::{self, File};
+use std::net::TcpStream;
 use std::path::PathBuf;
 use std::process::{Child, Stdio};
 use std::rc::Rc;
@@ -11,7 +12,7 @@ use std::rc::Rc;
 use serde_json::Value;
 
 use crate::http::{Response, fetch, fetch_json, unused_port};
-use crate::{Launch, PocketBase, RebaseStandIn, Run, Sandbox, wait_for};
+use crate::{Launch, PATIENCE, PocketBase, RebaseStandIn, Run, Sandbox, wait_for};
 
 pub use connection::Connection;
 pub use oauth::{App, Page, redirected};
@@ -58,6 +59,12 @@ impl Plan {
 
     pub fn env(mut self, name: &str, value: &str) -> Plan {
         self.launch = self.launch.env(name, value);
+        self
+    }
+
+    /// See [`Launch::capped`].
+    pub fn capped(mut self) -> Plan {
+        self.launch = self.launch.capped();
         self
     }
 
@@ -171,6 +178,13 @@ impl Gateway {
 
     pub fn resource(&self) -> String {
         format!("{}/mcp", self.public_url)
+    }
+
+    /// A bare connection, for what an HTTP client would not send.
+    pub fn open(&self) -> TcpStream {
+        let stream = TcpStream::connect(self.url.trim_start_matches("http://")).unwrap();
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream
     }
 
     #[track_caller]

@@ -1,8 +1,5 @@
 //! JSON-RPC over HTTP, in both eras.
 
-use std::io::{Read, Write};
-use std::net::TcpStream;
-
 use rebase_mcp_tests::{Value, assert_contains, json};
 
 use super::{ADA, ALL_DATA, Site};
@@ -67,7 +64,9 @@ fn a_batch_runs_unless_it_is_over_twenty() {
     } = &Site::start();
     let connection = gateway.connect(ADA, ALL_DATA);
     let batch = |length| connection.post((0..length).map(|id| create(Some(id))).collect());
-    assert_eq!((batch(21).status, rebase.rows("notes").len()), (400, 0));
+    let refusal = batch(21);
+    assert_eq!((refusal.status, rebase.rows("notes").len()), (400, 0));
+    assert_contains!(refusal.text(), "20 messages");
     assert_eq!(
         (
             batch(20).value()[19]["id"].take(),
@@ -75,21 +74,6 @@ fn a_batch_runs_unless_it_is_over_twenty() {
         ),
         (json!(19), 20)
     );
-}
-
-#[test]
-fn an_oversized_body_is_refused_before_it_is_sent() {
-    let Site { gateway, .. } = &Site::start();
-    let token = gateway.connect(ADA, "").access_token;
-    let mut stream = TcpStream::connect(gateway.url.trim_start_matches("http://")).unwrap();
-    let head = format!(
-        "Host: x\r\nAuthorization: Bearer {token}\r\nContent-Length: {}",
-        11 << 20
-    );
-    write!(stream, "POST /mcp HTTP/1.1\r\n{head}\r\n\r\n").unwrap();
-    let mut status = [0; 12];
-    stream.read_exact(&mut status).unwrap();
-    assert_eq!(&status, b"HTTP/1.1 413");
 }
 
 #[test]

@@ -1,13 +1,11 @@
 //! Rate limits, and which address a request is counted under.
 
-use std::io::{ErrorKind, Read, Write};
-use std::net::TcpStream;
 use std::thread;
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use rebase_mcp_tests::gateway::{App, Gateway, Plan};
-use rebase_mcp_tests::http::{Latch, Response, fetch};
-use rebase_mcp_tests::{MockServer, json, wait_until};
+use rebase_mcp_tests::http::{Latch, Response};
+use rebase_mcp_tests::{MockServer, json};
 
 use super::{ADA, BEN, Site};
 
@@ -174,42 +172,4 @@ fn a_token_that_the_backend_could_not_judge_is_rejected_and_counted() {
     });
     assert_eq!(statuses, [401, 401, 401, 429]);
     assert!(backend.requests().is_empty());
-}
-
-fn open(gateway: &Gateway) -> TcpStream {
-    TcpStream::connect(gateway.url.trim_start_matches("http://")).unwrap()
-}
-
-fn is_closed(mut stream: &TcpStream) -> bool {
-    stream.set_nonblocking(true).unwrap();
-    let outcome = stream.read_to_end(&mut Vec::new());
-    !outcome.is_err_and(|it| it.kind() == ErrorKind::WouldBlock)
-}
-
-#[test]
-fn a_silent_unfinished_or_idle_connection_is_closed() {
-    let Site { gateway, .. } = &Site::with(|plan| plan.with(&["--client-timeout", "1"]));
-    let streams = [
-        "",
-        "GET /health HTTP/1.1\r\n",
-        "GET /health HTTP/1.1\r\nHost: x\r\n\r\n",
-    ]
-    .map(|sent| {
-        let mut stream = open(gateway);
-        stream.write_all(sent.as_bytes()).unwrap();
-        stream
-    });
-    wait_until("each to be closed", || streams.iter().all(is_closed));
-}
-
-#[test]
-fn only_a_trusted_proxy_may_hold_over_128_connections() {
-    for (options, is_served) in [(&[][..], false), (&["--trusted-proxy", "127.0.0.1"], true)] {
-        let Site { gateway, .. } = &Site::with(|plan| plan.with(options));
-        let health = || fetch("GET", &format!("{}/health", gateway.url), &[], b"").is_ok();
-        let held: Vec<_> = (0..128).map(|_| open(gateway)).collect();
-        assert_eq!(health(), is_served);
-        drop(held);
-        wait_until("there to be room again", health);
-    }
 }

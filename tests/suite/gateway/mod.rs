@@ -10,6 +10,7 @@ mod conformance;
 mod consent;
 mod custom_tools;
 mod framing;
+mod fuzz;
 mod limits;
 mod operating;
 mod pocketbase;
@@ -20,6 +21,8 @@ mod registration;
 #[cfg(target_os = "linux")]
 mod replicas;
 mod revocation;
+mod sizes;
+mod sockets;
 mod tokens;
 
 use rebase_mcp_tests::gateway::{Connection, Gateway, Page, Plan, redirected};
@@ -30,7 +33,7 @@ const ADA: &str = "ada@example.test";
 const BEN: &str = "ben@example.test";
 const ALL_DATA: &str = "data:read data:write data:delete";
 
-/// A Rebase backend with two people, and a gateway beside it.
+/// A Rebase backend with two people, and beside it a gateway with its memory and time capped.
 struct Site {
     gateway: Gateway,
     rebase: RebaseStandIn,
@@ -46,7 +49,7 @@ impl Site {
     fn with(plan: impl FnOnce(Plan) -> Plan) -> Site {
         let rebase = RebaseStandIn::start();
         Site {
-            gateway: plan(Plan::rebase(&rebase.url())).start(),
+            gateway: plan(Plan::rebase(&rebase.url()).capped()).start(),
             ada: rebase.add_user(ADA, &[]),
             ben: rebase.add_user(BEN, &[]),
             rebase,

@@ -20,6 +20,7 @@ const REFRESH: &str = "POST /api/auth/refresh";
 fn plan(database_url: &str, upstream: &str) -> Plan {
     Plan::rebase(upstream)
         .unlimited()
+        .capped()
         .public_url("https://app.invalid")
         .env("REBASE_MCP_DATABASE_URL", database_url)
         .env("REBASE_MCP_SECRET", &"0123456789abcdef".repeat(2))

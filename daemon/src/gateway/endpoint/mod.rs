@@ -11,6 +11,7 @@ mod protocol;
 mod rebase_tools;
 mod relations;
 mod schema;
+mod turns;
 
 use std::sync::Arc;
 
@@ -21,6 +22,7 @@ use axum::{
 };
 
 pub use catalogue::Catalogue;
+pub use turns::Turns;
 
 use super::{Gateway, address::Address, http::read_body, refusal::Refusal};
 use bearer::Bearer;
@@ -36,6 +38,7 @@ pub async fn handle(
     match head.method {
         Method::POST => {
             let body = read_body(body, gateway.settings.max_body).await?;
+            let _turn = gateway.turns.take(&bearer.who, body.len()).await;
             protocol::respond(&gateway, &bearer, &head.headers, &body).await
         }
         // An older client ends its session so. There is none to end.

@@ -100,8 +100,10 @@ pub async fn respond(
     let parsed = crate::json::check_size(body)
         .map_err(|why| (INVALID_REQUEST, format!("The body {why}")))
         .and_then(|()| {
-            serde_json::from_slice(body)
-                .map_err(|error| (PARSE_ERROR, format!("The body is not JSON: {error}")))
+            serde_json::from_slice(body).map_err(|error| {
+                let message = format!("The body is not JSON of at most 128 levels: {error}");
+                (PARSE_ERROR, message)
+            })
         });
     let answer = match parsed {
         Err((code, message)) => refuse(code, message),
