@@ -1,68 +1,9 @@
-//! Input past each limit, and the costliest input below one, with memory and processor time capped.
+//! Requests and replies.
 
 use rebase_mcp_tests::http::Response;
-use rebase_mcp_tests::{
-    MockServer, Sandbox, Session, ToolResult, assert_contains, json, write_file,
-};
+use rebase_mcp_tests::{assert_contains, json};
 
-/// For the shim, and so for the daemon that it starts. A process that passes one is ended.
-const CAPS: &str = "ulimit -d 262144 && ulimit -t 40";
-
-struct Capped {
-    session: Session,
-    mock: MockServer,
-    sandbox: Sandbox,
-}
-
-impl Capped {
-    fn new() -> Capped {
-        let (mock, sandbox) = (
-            MockServer::answering(Response::json(200, json!({}))),
-            Sandbox::new(),
-        );
-        let launch = sandbox.launch().dir(sandbox.workspace("app"));
-        let launch = launch
-            .envs(mock.environment())
-            .env("REBASE_MCP_TOOLS", "all");
-        let mut command = launch.command("sh");
-        command.args(["-c", &format!("{CAPS} && exec \"$0\"")]);
-        command.arg(launch.shim_command().get_program());
-        let mut session = launch.session_over(command);
-        session.open();
-        Capped {
-            session,
-            mock,
-            sandbox,
-        }
-    }
-
-    /// Sends a line, and returns its answer as text once the same daemon has served another call.
-    fn answer_to(&mut self, line: String) -> String {
-        let daemon = self.sandbox.daemon_pid();
-        self.session.send_line(line);
-        let answer = self.session.next_message().to_string();
-        self.session.call("list_roles", json!({})).ok();
-        assert_eq!(self.sandbox.daemon_pid(), daemon);
-        answer
-    }
-
-    fn call(&mut self, tool: &str, arguments: &str) -> String {
-        let params = format!(r#"{{"name":"{tool}","arguments":{arguments}}}"#);
-        self.answer_to(format!(
-            r#"{{"jsonrpc":"2.0","method":"tools/call","params":{params},"id":"big"}}"#
-        ))
-    }
-
-    fn read(&mut self, response: Response) -> ToolResult {
-        self.mock.once("*", response);
-        self.session
-            .call("list_documents", json!({"collection": "a"}))
-    }
-}
-
-fn zeros(count: usize) -> String {
-    format!("[{}0]", "0,".repeat(count - 1))
-}
+use super::{Capped, zeros};
 
 /// JSON that serde_json would parse again at each of `levels`, with a fresh depth limit each time.
 fn reparsed(levels: usize) -> String {
@@ -95,6 +36,11 @@ fn a_request_past_a_limit_is_refused_by_its_name() {
     ] {
         assert_contains!(capped.call("create_document", &arguments), limit, "big");
     }
+    let name = json!({"name": "a".repeat(1 << 20), "baseUrl": capped.mock.url()});
+    assert_contains!(
+        capped.call("rebase_project_add", &name.to_string()),
+        "up to 100"
+    );
     let filter = json!({"x".repeat(1 << 20): vec![json!(["==", 1]); 10_000]});
     let arguments = json!({"collection": "a", "where": filter}).to_string();
     assert_contains!(capped.call("list_documents", &arguments), "256 bytes");
@@ -130,6 +76,27 @@ fn a_reply_past_a_limit_is_refused_by_its_name() {
 }
 
 #[test]
+fn a_long_error_page_is_cut() {
+    let page = Response::html(500, &format!("first {} last", "x".repeat(30 << 20)));
+    let failure = Capped::new().read(page).failed();
+    assert!(failure.body().len() < 2200, "{failure}");
+    assert_contains!(failure.body(), "first", "last");
+}
+
+#[test]
+fn a_request_of_as_many_values_as_are_allowed_is_sent() {
+    let mut capped = Capped::new();
+    for values in [
+        zeros(499_000),
+        format!("[{}0]", r#"{"":0},"#.repeat(249_000)),
+    ] {
+        let arguments = format!(r#"{{"collection":"a","data":{{"a":{values}}}}}"#);
+        capped.call("create_document", &arguments);
+        assert!(capped.mock.take_requests()[0].body.len() > values.len());
+    }
+}
+
+#[test]
 fn a_reply_of_tiny_values_is_cut_without_building_them() {
     let mut capped = Capped::new();
     let mut read = |body: String| capped.read(Response::json_text(200, &body)).ok();
@@ -141,17 +108,4 @@ fn a_reply_of_tiny_values_is_cut_without_building_them() {
         .collect();
     assert_contains!(read(format!("{{{keys}\"data\":[]}}")).body(), "too large");
     read(format!(r#"{{"data":[{},{file}]}}"#, reparsed(300)));
-}
-
-#[test]
-fn a_project_file_past_its_limit_is_reported_by_its_name() {
-    let mut capped = Capped::new();
-    let workspace = capped.sandbox.workspace("huge");
-    write_file(workspace.join(".env"), "");
-    let file = std::fs::File::options()
-        .write(true)
-        .open(workspace.join(".env"));
-    file.unwrap().set_len(1 << 30).unwrap();
-    let arguments = json!({"project": workspace}).to_string();
-    assert_contains!(capped.call("list_roles", &arguments), "4 MiB");
 }
