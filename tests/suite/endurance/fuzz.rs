@@ -4,7 +4,9 @@ use std::collections::HashMap;
 
 use rebase_mcp_tests::fuzz::Fuzz;
 use rebase_mcp_tests::http::Response;
-use rebase_mcp_tests::{MockServer, RebaseStandIn, Session, Value, column, json};
+use rebase_mcp_tests::{
+    MockServer, PocketBase, RebaseStandIn, Sandbox, Session, Value, column, json, write_file,
+};
 use serde_json::value::RawValue;
 
 /// Whether a line must be answered. A line that is too odd to say gets at most one answer.
@@ -94,5 +96,80 @@ fn a_filter_matches_exactly_the_text_that_it_was_given() {
             call("delete_document", json!({"id": id}));
         }
         rebase.take_requests();
+    });
+}
+
+#[test]
+fn init_leaves_an_editors_file_alone_or_keeps_all_that_it_held() {
+    let fuzz = Fuzz {
+        examples: &[
+            "{\n  \"a\": [1, \"b\"],\n  \"mcpServers\": {\n    \"other\": {}\n  }\n}\n",
+            "\u{feff}{\r\n\t// kept\r\n\t\"a\": 1.50, /* kept */\r\n}",
+            "{\"mcpServers\":{ // kept\n}}\r\n",
+        ],
+        words: "\r\n|// kept\n|/* kept */|\"b\":0,|\"mcpServers\":",
+        rounds: 99,
+    };
+    let sandbox = Sandbox::new();
+    let launch = sandbox.launch().dir(sandbox.workspace("app"));
+    let path = sandbox.workspace("app").join(".mcp.json");
+    fuzz.bytes(|old, _| {
+        write_file(&path, old);
+        let run = launch.run(&["init", "--agent", "claude"]);
+        let new = std::fs::read(&path).unwrap();
+        if run.code != 0 {
+            return assert!(run.code == 1 && new == old, "{}", run.output());
+        }
+        let [old, new] = [old, &new].map(|it| str::from_utf8(it).unwrap());
+        let mut left = new.chars();
+        let mut written = old.chars().filter(|it| !it.is_whitespace());
+        assert!(written.all(|it| left.any(|found| found == it)), "{new}");
+        let has_bare_line_feed = |text: &str| text.replace("\r\n", "").contains('\n');
+        if old.contains('\n') && !has_bare_line_feed(old) {
+            assert!(!has_bare_line_feed(new), "{new:?}");
+        }
+        if let Ok(mut expected) = old.parse::<Value>() {
+            let found: Value = new.parse().unwrap();
+            assert!(found["mcpServers"]["rebase"].is_object());
+            expected["mcpServers"]["rebase"] = found["mcpServers"]["rebase"].clone();
+            assert_eq!(found, expected);
+        }
+    });
+}
+
+#[test]
+fn a_quoted_value_matches_exactly_its_text_on_pocketbase() {
+    let fuzz = Fuzz {
+        examples: &["it's", "' || title != '", "a // b", "{:a}", "\"a\nb\""],
+        words: "''|\\'|//|/*|&&|(|)|@now|%27",
+        rounds: 150,
+    };
+    let (pocketbase, sandbox) = (PocketBase::start(), Sandbox::new());
+    pocketbase.create_collection("posts", &[("title", "text")]);
+    let [wanted, _] =
+        ["a", "other"].map(|it| pocketbase.create_record("posts", json!({"title": it})));
+    let file = r#"
+        [[tool]]
+        name = "app_find_post"
+        description = "Finds."
+        method = "GET"
+        path = "/api/collections/posts/records"
+        request = "{'query': {'filter': 'title = ' ~ args.title|quote}}"
+    "#;
+    let directory = sandbox.pocketbase_workspace("app");
+    write_file(directory.join("rebase-mcp.toml"), file);
+    let launch = sandbox.launch().dir(directory);
+    let mut session = launch.envs(pocketbase.environment()).session();
+    let path = format!(
+        "/api/collections/posts/records/{}",
+        wanted["id"].as_str().unwrap()
+    );
+    fuzz.text(|text, _| {
+        let title = json!({"title": text[..text.floor_char_boundary(1000)]});
+        pocketbase.admin("PATCH", &path, title.clone());
+        let result = session.call("app_find_post", title.clone());
+        if !(result.is_error() && text.contains(['\\', '\0'])) {
+            assert_eq!(column(&result.json()["items"], "id"), json!([wanted["id"]]));
+        }
     });
 }
