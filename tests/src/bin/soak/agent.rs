@@ -73,6 +73,7 @@ impl<'a> Agent<'a> {
             10 => self.run_child(),
             11 => self.list_tools(),
             12 | 13 if self.number % 10 == 9 => self.reopen(),
+            14..18 if self.number == 0 => self.use_dev_server(),
             _ => self.read_and_write(),
         }
         self.check_for_extra_answers();
@@ -110,10 +111,9 @@ impl<'a> Agent<'a> {
         }
     }
 
-    /// Some agents always name their project. The others rely on the workspace's active one.
     fn start_row_call(&mut self) -> (u64, String, Option<&'static str>) {
         let mark = self.mark();
-        let named = (!self.number.is_multiple_of(3)).then(|| self.pick_project());
+        let named = self.name_project();
         let mut arguments =
             json!({"collection": pick_collection(&mut self.random), "project": named});
         let tools = ["get_document", "get_document", "get_document"];
@@ -184,7 +184,7 @@ impl<'a> Agent<'a> {
     }
 
     fn cancel(&mut self) {
-        let arguments = json!({"collection": "hangs", "id": "1", "project": self.pick_project()});
+        let arguments = json!({"collection": "hangs", "id": "1", "project": self.name_project()});
         let id = self.start("get_document", arguments);
         self.session.cancel(id);
         self.cancelled.insert(id);
@@ -195,6 +195,27 @@ impl<'a> Agent<'a> {
         let arguments = json!({"name": "main", "project": self.scene.project.directory});
         self.change("rebase_db_branch_info", arguments);
         self.count("commands run");
+    }
+
+    /// One agent has the server to itself, so it knows what each answer must be. Any of the calls may
+    /// be lost, and the next daemon then has to find the server.
+    pub fn use_dev_server(&mut self) {
+        let arguments = json!({"project": self.scene.project.directory});
+        for (tool, expected) in [
+            ("rebase_dev_start", "http://localhost:"),
+            ("rebase_dev_logs", "Server running at"),
+            ("rebase_dev_stop", "Dev server"),
+        ] {
+            let result = loop {
+                let id = self.start(tool, arguments.clone());
+                match self.answer(id) {
+                    Err(LOST) => {}
+                    answer => break answer.expect(tool),
+                }
+            };
+            rebase_mcp_tests::assert_contains!(result, expected);
+        }
+        self.count("dev servers started and stopped");
     }
 
     fn list_tools(&mut self) {
@@ -267,6 +288,12 @@ impl<'a> Agent<'a> {
 
     fn entry_name(&self) -> String {
         format!("own-{}", self.number)
+    }
+
+    /// Some agents always name their project. The others rely on the workspace's active one, and never
+    /// name it: that would accept another's switch.
+    fn name_project(&mut self) -> Option<&'static str> {
+        (!self.number.is_multiple_of(3)).then(|| self.pick_project())
     }
 
     fn pick_project(&mut self) -> &'static str {

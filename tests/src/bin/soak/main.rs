@@ -39,8 +39,9 @@ fn main() {
         .collect();
 
     let (stormy, warm) = (calls * 6 / 10, calls * 7 / 10);
-    // However short the run, there is a child whose end can be checked.
+    // However short the run, there are children whose end can be checked.
     agents[0].run_child();
+    agents[0].use_dev_server();
     let mut chaos = Chaos::new(&scene, random);
     work(&scene, &mut agents, stormy, || chaos.rage(stormy));
     // A daemon that keeps being replaced could hide any leak, so one daemon serves the rest.
