@@ -38,6 +38,7 @@ pub fn credentials<'a>(headers: &'a HeaderMap, scheme: &str) -> Option<&'a str> 
 }
 
 /// The fields of a query or a posted form.
+#[derive(Default)]
 pub struct Form(Vec<(String, String)>);
 
 impl Form {

@@ -10,7 +10,8 @@ use super::{
     access::Access,
     bearer::Bearer,
     caller::Visitor,
-    protocol::{Fault, INVALID_PARAMS, LEGACY, METHOD_NOT_FOUND, versions},
+    eras::{LEGACY, versions},
+    protocol::{Fault, INVALID_PARAMS, METHOD_NOT_FOUND},
 };
 use crate::{
     gateway::Gateway,

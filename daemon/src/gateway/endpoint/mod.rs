@@ -6,6 +6,7 @@ mod batch;
 mod bearer;
 mod caller;
 mod catalogue;
+mod eras;
 mod methods;
 mod protocol;
 mod rebase_tools;
@@ -42,7 +43,7 @@ pub async fn handle(
             protocol::respond(&gateway, &bearer, &head.headers, &body).await
         }
         // An older client ends its session so. There is none to end.
-        Method::DELETE if !protocol::is_modern(&head.headers) => {
+        Method::DELETE if !eras::is_modern(&head.headers) => {
             Ok(StatusCode::NO_CONTENT.into_response())
         }
         _ => Ok((StatusCode::METHOD_NOT_ALLOWED, [(ALLOW, "POST")]).into_response()),

@@ -1,36 +1,25 @@
-//! JSON-RPC over HTTP, in both eras of MCP.
+//! JSON-RPC over HTTP.
 //!
 //! rmcp's HTTP service starts a session's worth of tasks for each post, and has no batches and no
-//! way for a call to answer 403. With no sessions or streams, what is left of it is this file.
+//! way for a call to answer 403. With no sessions or streams, what is left of it is this file and `eras`.
 
 use axum::{
     http::{HeaderMap, StatusCode, header::CONTENT_TYPE},
     response::{IntoResponse, Response},
 };
-use base64::{Engine, prelude::BASE64_STANDARD};
 use rebase_mcp_proto::frame::{INVALID_REQUEST, PARSE_ERROR};
 use serde_json::{Value, json};
 
 use super::{
     bearer::{Bearer, challenge},
-    methods,
+    eras, methods,
 };
 use crate::gateway::{Gateway, limits::Limit, refusal::Refusal};
 
-pub const MODERN: &str = "2026-07-28";
-/// Newest first.
-pub const LEGACY: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
-const LAST_WITH_BATCHES: &str = "2025-03-26";
 const LONGEST_BATCH: usize = 20;
-
-const VERSION_HEADER: &str = "mcp-protocol-version";
-const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
-const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
 
 pub const METHOD_NOT_FOUND: i32 = -32601;
 pub const INVALID_PARAMS: i32 = -32602;
-const HEADER_MISMATCH: i32 = -32020;
-const UNSUPPORTED_VERSION: i32 = -32022;
 
 /// A JSON-RPC error, and the status that it has when it is the whole answer.
 pub struct Fault {
@@ -48,7 +37,7 @@ impl Fault {
         }
     }
 
-    fn bad_request(code: i32, message: impl Into<String>) -> Self {
+    pub fn bad_request(code: i32, message: impl Into<String>) -> Self {
         Self::new(StatusCode::BAD_REQUEST, code, message)
     }
 
@@ -56,23 +45,6 @@ impl Fault {
         self.error["data"] = data;
         self
     }
-
-    fn unsupported(requested: &str) -> Self {
-        Self::bad_request(UNSUPPORTED_VERSION, "Unsupported protocol version")
-            .with_data(json!({"supported": versions(), "requested": requested}))
-    }
-}
-
-pub fn versions() -> Vec<&'static str> {
-    [MODERN].into_iter().chain(LEGACY).collect()
-}
-
-fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
-    Some(headers.get(name)?.to_str().unwrap_or_default().trim())
-}
-
-pub fn is_modern(headers: &HeaderMap) -> bool {
-    header(headers, VERSION_HEADER) == Some(MODERN)
 }
 
 /// The answer to one request: its id, and its result as JSON text.
@@ -107,7 +79,7 @@ pub async fn respond(
         });
     let answer = match parsed {
         Err((code, message)) => refuse(code, message),
-        Ok(Value::Array(_)) if header(headers, VERSION_HEADER) > Some(LAST_WITH_BATCHES) => refuse(
+        Ok(Value::Array(_)) if !eras::allows_batches(headers) => refuse(
             INVALID_REQUEST,
             "This protocol revision has no batches".into(),
         ),
@@ -185,7 +157,7 @@ async fn answer(
     let params = message.swap_remove("params").unwrap_or_default();
     let is_sound = id.is_some() && message.get("jsonrpc").is_some_and(|it| it == "2.0");
     let outcome = match method {
-        Some(Value::String(method)) if is_sound => match era(headers, &method, &params) {
+        Some(Value::String(method)) if is_sound => match eras::settle(headers, &method, &params) {
             Ok(is_modern) => methods::run(gateway, bearer, is_modern, &method, params).await,
             Err(fault) => Err(fault),
         },
@@ -195,58 +167,4 @@ async fn answer(
         )),
     };
     Some(Answer(id.unwrap_or_default(), outcome))
-}
-
-/// Whether the request is a modern one, once its headers and body are known to agree.
-fn era(headers: &HeaderMap, method: &str, params: &Value) -> Result<bool, Fault> {
-    let announced = header(headers, VERSION_HEADER);
-    let lacks = |key| Fault::bad_request(INVALID_PARAMS, format!("params._meta needs {key}"));
-    let mismatch = |name| {
-        let message = format!("The {name} header is missing or differs from the body");
-        Fault::bad_request(HEADER_MISMATCH, message)
-    };
-    let Some(version) = params["_meta"].get(VERSION_KEY) else {
-        return match announced {
-            Some(MODERN) => Err(lacks(VERSION_KEY)),
-            Some(other) if !LEGACY.contains(&other) && method != "initialize" => {
-                Err(Fault::unsupported(other))
-            }
-            _ => Ok(false),
-        };
-    };
-    let version = version.as_str().ok_or_else(|| lacks(VERSION_KEY))?;
-    if announced != Some(version) {
-        return Err(mismatch("MCP-Protocol-Version"));
-    }
-    if LEGACY.contains(&version) {
-        return Ok(false);
-    }
-    if !params["_meta"][CAPABILITIES_KEY].is_object() {
-        return Err(lacks(CAPABILITIES_KEY));
-    }
-    if version != MODERN {
-        return Err(Fault::unsupported(version));
-    }
-    if header(headers, "mcp-method") != Some(method) {
-        return Err(mismatch("Mcp-Method"));
-    }
-    let name = match method {
-        "tools/call" | "prompts/get" => &params["name"],
-        "resources/read" => &params["uri"],
-        _ => return Ok(true),
-    };
-    match header(headers, "mcp-name").and_then(decode) {
-        Some(given) if *name == given => Ok(true),
-        _ => Err(mismatch("Mcp-Name")),
-    }
-}
-
-fn decode(value: &str) -> Option<String> {
-    match value
-        .strip_prefix("=?base64?")
-        .and_then(|it| it.strip_suffix("?="))
-    {
-        Some(encoded) => String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok(),
-        None => Some(value.to_owned()),
-    }
 }

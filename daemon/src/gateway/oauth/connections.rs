@@ -1,17 +1,10 @@
-//! A person's own connections: two JSON routes for the application, and a page for the person.
+//! The page on which a person sees and ends their own connections.
 
 use std::sync::Arc;
 
-use axum::{
-    Json,
-    body::Body,
-    extract::{Path, State},
-    http::{HeaderMap, StatusCode},
-    response::Response,
-};
-use indexmap::IndexMap;
+use axum::{body::Body, extract::State, http::StatusCode, response::Response};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{CONNECTIONS, sign_in_form::View};
 use crate::{
@@ -20,87 +13,17 @@ use crate::{
         Gateway,
         address::Address,
         grants::Grant,
-        http::{Form, credentials},
+        http::Form,
         limits::Limit,
         pages::{self, Problem},
         redirect,
-        refusal::Refusal,
-        scopes::Scopes,
     },
 };
 
-const BY_PERSON: &str = "its person ended it";
-
-pub async fn list(
-    State(gateway): State<Arc<Gateway>>,
-    address: Address,
-    headers: HeaderMap,
-) -> Result<Json<Value>, Refusal> {
-    let mut by_client = IndexMap::<_, Vec<_>>::new();
-    for grant in grants_of_session(&gateway, address, &headers).await? {
-        by_client
-            .entry(grant.client_id.clone())
-            .or_default()
-            .push(grant);
-    }
-    let summary = |(client_id, grants): (String, Vec<Grant>)| {
-        let scopes: Scopes = grants.iter().flat_map(|it| it.scopes.iter()).collect();
-        json!({
-            "clientId": client_id,
-            "clientName": grants[0].client_name,
-            "scope": scopes.to_string(),
-            "grantedAt": format!("{:.3}", grants[0].granted_at),
-            "activeTokens": grants.iter().filter(|it| it.is_connected()).count(),
-        })
-    };
-    let grants: Vec<_> = by_client.into_iter().map(summary).collect();
-    Ok(Json(json!({"grants": grants})))
-}
-
-pub async fn end(
-    State(gateway): State<Arc<Gateway>>,
-    address: Address,
-    Path(client_id): Path<String>,
-    headers: HeaderMap,
-) -> Result<Json<Value>, Refusal> {
-    let mut grants = grants_of_session(&gateway, address, &headers).await?;
-    grants.retain(|it| it.client_id == client_id);
-    if grants.is_empty() {
-        let description = "You have no connection of this client.";
-        return Err(Refusal::new(
-            StatusCode::NOT_FOUND,
-            "not_found",
-            description,
-        ));
-    }
-    for grant in grants {
-        gateway.end_grant(&grant.id, BY_PERSON).await?;
-    }
-    let note = "The client's tokens have stopped working.";
-    Ok(Json(json!({"revoked": true, "note": note})))
-}
-
-/// The grants of the person whose own backend session the request carries.
-async fn grants_of_session(
-    gateway: &Gateway,
-    address: Address,
-    headers: &HeaderMap,
-) -> Result<Vec<Grant>, Refusal> {
-    gateway.charge(Limit::Token, address)?;
-    // One of our own tokens is no session, and must never reach the backend.
-    let token = credentials(headers, "Bearer").filter(|it| !it.starts_with("mcp_"));
-    if let Some(token) = token
-        && let Some((_, account)) = gateway.identify(token, address).await?
-    {
-        return Ok(grants_of(gateway, &account.id).await?);
-    }
-    let description = "Send the access token of your own session with the application.";
-    let refusal = Refusal::new(StatusCode::UNAUTHORIZED, "invalid_token", description);
-    Err(refusal.challenging("Bearer", &[("realm", &gateway.settings.issuer)]))
-}
+pub const BY_PERSON: &str = "its person ended it";
 
 /// Newest first.
-async fn grants_of(gateway: &Gateway, account_id: &str) -> anyhow::Result<Vec<Grant>> {
+pub async fn grants_of(gateway: &Gateway, account_id: &str) -> anyhow::Result<Vec<Grant>> {
     let resource = &gateway.settings.resource;
     let mut grants = Grant::of_person(&gateway.store, resource, account_id).await?;
     grants.sort_by_key(|it| std::cmp::Reverse(it.granted_at));
@@ -119,7 +42,7 @@ pub async fn page(
     address: Address,
 ) -> Result<Response, Problem> {
     gateway.charge(Limit::SignIn, address)?;
-    let view = View::new(&gateway, address, &Form::parse(b"")).await;
+    let view = View::new(&gateway, address, &Form::default()).await;
     Ok(render_sign_in(&gateway, &view))
 }
 

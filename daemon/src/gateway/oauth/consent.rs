@@ -36,7 +36,7 @@ const MOST_GRANTS_A_PERSON: usize = 50;
 const START_AGAIN: &str = "restart";
 
 pub async fn first_view(gateway: &Gateway, address: Address, pending: &Pending) -> Response {
-    let view = View::new(gateway, address, &Form::parse(b"")).await;
+    let view = View::new(gateway, address, &Form::default()).await;
     render(gateway, pending, &pending.scopes, &view)
 }
 
@@ -57,7 +57,7 @@ pub async fn decide(
     let view = match form.get("decision") {
         Some("allow" | BY_EMAIL) => View::new(&gateway, address, &form).await,
         Some(START_AGAIN) => {
-            let view = View::new(&gateway, address, &Form::parse(b"")).await;
+            let view = View::new(&gateway, address, &Form::default()).await;
             return Ok(render(&gateway, &pending, &ticked, &view));
         }
         _ => return Ok(pending.refuse(settings, "access_denied", "The person said no.")),

@@ -4,6 +4,7 @@ mod authorize;
 pub mod client_documents;
 mod connections;
 mod consent;
+mod grants_api;
 mod metadata;
 mod register;
 mod sign_in_form;
@@ -40,8 +41,8 @@ pub fn api(settings: &Settings) -> Router<Arc<Gateway>> {
         .route(REGISTER, post(register::register))
         .route(TOKEN, post(token::issue))
         .route(REVOKE, post(token::revoke))
-        .route("/api/oauth/grants", get(connections::list))
-        .route("/api/oauth/grants/{*client}", delete(connections::end))
+        .route("/api/oauth/grants", get(grants_api::list))
+        .route("/api/oauth/grants/{*client}", delete(grants_api::end))
         .layer(map_response(forbid_caching))
 }
 
