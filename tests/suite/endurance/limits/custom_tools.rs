@@ -69,16 +69,21 @@ fn an_expression_past_a_limit_is_refused_by_its_name() {
     let capped = Capped::new();
     for (expression, reply, limit) in [
         ("json", text(30 << 20), "2 MiB"),
-        (&many, text(1 << 20), "16 MiB"),
-        (&many, zeros(490_000), "16 MiB"),
+        (&many, text(300_000), "16 MiB"),
+        ("json", zeros(490_000), "16 MiB"),
         (
             &format!("{many}|string"),
-            text(500_000),
+            text(2_000_000),
             "an expression's work",
         ),
         (
             r#"json|replace("x", json)"#,
             text(1 << 20),
+            "an expression's work",
+        ),
+        (
+            &format!("{many}|string"),
+            text(450_000),
             "an expression's work",
         ),
         ("json|list", text(2_000_000), "an expression's work"),

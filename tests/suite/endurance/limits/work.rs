@@ -5,6 +5,14 @@ use rebase_mcp_tests::{RebaseProject, Sandbox, assert_contains, column, json};
 
 use super::Capped;
 
+fn remote() -> Capped {
+    Capped::with(|launch, proxy| {
+        launch
+            .envs(proxy.proxy_environment())
+            .env("REBASE_BASE_URL", "http://shop.invalid")
+    })
+}
+
 #[test]
 fn a_backend_or_a_command_past_its_time_is_given_up_by_the_name_of_the_limit() {
     let mut capped = Capped::with(|launch, _| launch.env("REBASE_MCP_TIMEOUT", "1"));
@@ -23,11 +31,7 @@ fn a_backend_or_a_command_past_its_time_is_given_up_by_the_name_of_the_limit() {
 
 #[test]
 fn the_oldest_call_that_awaits_approval_makes_room() {
-    let mut capped = Capped::with(|launch, proxy| {
-        launch
-            .envs(proxy.proxy_environment())
-            .env("REBASE_BASE_URL", "http://shop.invalid")
-    });
+    let mut capped = remote();
     // Gives the codes that were offered, and those that still wait.
     let mut refuse = |count: usize, size: usize| {
         let call = |number| {
