@@ -105,6 +105,7 @@ impl Launch {
     }
 
     /// On Linux, ends any process of the product that passes 256 MiB of data or 40 s of processor time.
+    /// It starts with room for 1,024 open files, as a service does.
     pub fn capped(&self) -> Launch {
         // Each thread's stack counts as data, so their number must not follow the machine's cores.
         self.env("TOKIO_WORKER_THREADS", "2")
@@ -157,7 +158,7 @@ impl Launch {
             return self.command(program);
         }
         let mut shell = self.command("/bin/sh");
-        let script = r#"ulimit -d 262144 && ulimit -t 40 && exec "$0" "$@""#;
+        let script = r#"ulimit -d 262144 && ulimit -t 40 && ulimit -Sn 1024 && exec "$0" "$@""#;
         shell.args(["-c", script]).arg(program);
         shell
     }

@@ -28,9 +28,11 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{Gateway, address::Address};
+use super::{Gateway, address::Address, platform};
 
 const MOST_CONNECTIONS: usize = 4096;
+/// Each connection may need one to the backend, and the store needs some too.
+const MOST_OPEN_FILES: usize = 2 * MOST_CONNECTIONS + 1024;
 const MOST_FROM_AN_ADDRESS: usize = 128;
 const LARGEST_HEAD: usize = 64 << 10;
 /// A peer that never reads its answers trips no other deadline. So after this long a connection
@@ -44,6 +46,7 @@ pub async fn serve(
     router: Router,
     leaving: CancellationToken,
 ) {
+    platform::allow_open_files(MOST_OPEN_FILES);
     let room = Arc::new(Semaphore::new(MOST_CONNECTIONS));
     let occupancy = Occupancy::default();
     let accepting = async {

@@ -19,6 +19,7 @@ pub mod operator;
 pub mod options;
 mod origin;
 mod pages;
+mod platform;
 mod redirect;
 mod refusal;
 mod scopes;

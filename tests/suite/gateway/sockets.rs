@@ -70,7 +70,7 @@ fn past_4096_connections_the_next_waits_its_turn() {
     wait_until("its answer", || answer(&waiting).is_ok());
 }
 
-/// For this process, and so for a gateway that it starts. The usual soft limit is 1,024.
+/// For this process, which holds the other end of each connection.
 #[cfg(target_os = "linux")]
 fn allow_many_descriptors() {
     // SAFETY: both calls are given a valid structure, of which all zeros is a value.
