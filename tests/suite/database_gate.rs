@@ -307,21 +307,15 @@ fn a_dev_server_on_a_remote_database_is_neither_started_nor_written_through() {
     }
 }
 
-/// Rebase's backend loads the file for itself. The stand-in exports only the project's `.env`.
-fn use_unexported_database(project: &RebaseProject, url: &str) {
-    project.use_database("");
-    project.write("backend/.env", &format!("DATABASE_URL={url}"));
-}
-
 #[test]
 fn a_server_stays_remote_when_the_file_that_it_booted_from_becomes_local() {
     let sandbox = Sandbox::new();
     let project = RebaseProject::new(&sandbox, "app");
-    use_unexported_database(&project, REMOTE);
+    project.use_database(REMOTE);
     project.launch.env(OPT_OUT, "1").run(&["dev", "start"]).ok();
     let variables = project.wait_for("backend", 1).variables;
     assert_lacks!(json!(variables), "remote-password");
-    use_unexported_database(&project, LOCAL);
+    project.use_database(LOCAL);
     let (mut session, user) = (project.session(), json!({"email": "ann@example.test"}));
     assert_contains!(
         refused(session.call("create_user", user.clone())),
@@ -336,7 +330,7 @@ fn a_server_stays_remote_when_the_file_that_it_booted_from_becomes_local() {
 fn a_callers_own_local_database_does_not_vouch_for_a_server_from_a_terminal() {
     let sandbox = Sandbox::new();
     let project = RebaseProject::new(&sandbox, "app");
-    use_unexported_database(&project, REMOTE);
+    project.use_database(REMOTE);
     let _terminal = project.start_in_terminal();
     project.wait_for("dev", 1);
     let mut session = project.launch.env("DATABASE_URL", LOCAL).session();
@@ -375,6 +369,41 @@ fn a_dev_server_is_refused_a_url_that_only_its_backend_would_read_as_remote() {
         assert_lacks!(result, "hunter");
     }
     project.use_database("postgres://localhost/app?application_name=ann@laptop");
+    session.call("rebase_dev_start", json!({})).ok();
+}
+
+#[test]
+fn a_remote_database_that_only_the_dev_script_names_holds_back_the_start_but_no_command() {
+    let sandbox = Sandbox::new();
+    let project = RebaseProject::new(&sandbox, "app");
+    project.write(".env.staging", &format!("DATABASE_URL={REMOTE}"));
+    let mut session = project.launch.env("STAGING", REMOTE).session();
+    let write_scripts = |scripts: Value| {
+        project.write("package.json", &json!({"scripts": scripts}).to_string());
+    };
+    let remote = format!("DATABASE_URL={REMOTE} rebase dev");
+    for scripts in [
+        json!({"dev": remote}),
+        json!({"dev": format!("cross-env DATABASE_URL__LOGS=\"{REMOTE}\" rebase dev")}),
+        json!({"dev": format!("export DATABASE_URL='{REMOTE}'; rebase dev")}),
+        json!({"dev": format!("rebase dev --database-url {REMOTE}")}),
+        json!({"dev": "rebase dev --database-url=$STAGING"}),
+        json!({"dev": format!("DATABASE_URL=${{UNSET:-{REMOTE}}} rebase dev")}),
+        json!({"dev": "dotenv -e .env.staging -- rebase dev"}),
+        json!({"dev": "pnpm run api", "api": remote}),
+        json!({"dev": "concurrently \"npm:dev:*\"", "dev:api": remote}),
+        json!({"dev": "rebase dev", "predev": "rebase db push --database-url $STAGING"}),
+    ] {
+        write_scripts(scripts);
+        let result = refused(session.call("rebase_dev_start", json!({})));
+        assert_contains!(result, "postgres://db.invalid:5432/app", "the dev script");
+        assert_lacks!(result, "remote-password");
+    }
+    assert!(project.events("dev").is_empty());
+    session.call("rebase_db_push", json!({})).ok();
+
+    let local = format!("cp .env.staging copy && DATABASE_URL={LOCAL} rebase dev");
+    write_scripts(json!({"dev": local, "dev:staging": remote}));
     session.call("rebase_dev_start", json!({})).ok();
 }
 

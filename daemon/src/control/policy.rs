@@ -101,7 +101,5 @@ fn bindings_in(session: &Session, project: &Project) -> Vec<Binding> {
     if project.url().is_none() && project.directory().is_none() {
         return Vec::new();
     }
-    let mut bindings = policy::bindings(project);
-    bindings.extend(policy::database_binding(session, project));
-    bindings
+    policy::lasting_bindings(session, project)
 }

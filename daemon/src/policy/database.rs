@@ -2,8 +2,10 @@
 //! this machine.
 
 mod address;
+mod dev_script;
 mod sources;
 
+use std::collections::HashSet;
 use std::path::Path;
 
 pub use address::Remote;
@@ -16,15 +18,15 @@ use sources::{Rank, Source, Sources, URL, state_file};
 
 const ADMIN_URL: &str = "ADMIN_CONNECTION_STRING";
 
-/// Set to [`Remote::url`] for a dev server that is started on a remote database. Its backend
-/// loads `.env` for itself, so nothing else in its environment would tell.
-pub const BOOTED_ON: &str = "REBASE_MCPD_REMOTE_DATABASE";
+/// Has a line with the [`Remote::url`] of each remote database that a dev server is started on.
+/// Its backend loads `.env` for itself, so nothing else in its environment would tell.
+pub const BOOTED_ON: &str = "REBASE_MCPD_REMOTE_DATABASES";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {
     Local,
-    /// Not local, or not understood well enough to say that it is.
-    Remote(Remote),
+    /// Each one that is not local, or not understood well enough to say that it is.
+    Remote(Vec<Remote>),
     /// Nothing names a database, so the CLI would use its managed one.
     Managed,
     /// A file that could name the database cannot be read.
@@ -39,13 +41,14 @@ pub fn judge(workspace: &Path, environment: &Environment) -> Verdict {
         return Verdict::Unreadable(problem);
     }
     let urls = candidates(&sources);
-    match urls
-        .iter()
-        .find_map(|(url, source)| remote(url, source, &sources.found))
-    {
-        Some(remote) => Verdict::Remote(remote),
-        None if urls.is_empty() && !uses_docker(workspace) => Verdict::Managed,
-        None => Verdict::Local,
+    let as_remote = |(url, source): &(&str, &Source)| remote(url, source, &sources.found);
+    let remotes = distinct(urls.iter().filter_map(as_remote));
+    if !remotes.is_empty() {
+        Verdict::Remote(remotes)
+    } else if urls.is_empty() && !uses_docker(workspace) {
+        Verdict::Managed
+    } else {
+        Verdict::Local
     }
 }
 
@@ -59,33 +62,47 @@ pub fn fingerprint(workspace: &Path, environment: &Environment) -> impl PartialE
     (judge(workspace, environment), Vec::from_iter(urls), branch)
 }
 
-/// A database that a dev server would boot on and that is known to be remote. Booting creates
+/// The databases that a dev server would boot on and that are known to be remote. Booting creates
 /// tables in the further databases too, which no CLI tool touches.
-pub fn known_remote(workspace: &Path, environment: &Environment) -> Option<Remote> {
+pub fn known_remotes(workspace: &Path, environment: &Environment) -> Vec<Remote> {
     let sources = Sources::of(workspace, environment);
-    sources.url_names().into_iter().find_map(|name| {
-        let mut used = sources.injected().into_iter().chain(sources.first(name));
-        let mut remote =
-            used.find_map(|source| surely_remote(source.get(name)?, source, &sources.found))?;
+    let in_script = dev_script::sources(workspace, environment);
+    // Whether these outrank the others depends on the package manager and on the script.
+    let unranked = sources.injected().into_iter().chain(&in_script);
+    let unranked = unranked.flat_map(|source| source.url_names().map(move |name| (name, source)));
+    let ranked = sources.found.iter().flat_map(Source::url_names);
+    let ranked = ranked.filter_map(|name| Some((name, sources.first(name)?)));
+    distinct(unranked.chain(ranked).filter_map(|(name, source)| {
+        let mut remote = surely_remote(source.get(name)?, source, &sources.found)?;
         if name != URL {
             remote.source = format!("{name} in {}", remote.source);
         }
         Some(remote)
-    })
+    }))
 }
 
-/// The remote database behind a workspace's running dev server, which keeps the one that it was
-/// started with whatever the files or the caller's environment say by now.
-pub fn behind(workspace: &Workspace, environment: &Environment) -> Option<Remote> {
-    known_remote(&workspace.directory, environment).or_else(|| {
-        let its_own = crate::supervisor::variables_of(workspace.dev_server()?.pid);
-        let url = match its_own.get(BOOTED_ON) {
-            Some(url) => url.to_owned(),
-            None => known_remote(&workspace.directory, &its_own)?.url,
-        };
-        let source = "the running dev server".to_owned();
-        Some(Remote { url, source })
-    })
+/// The remote databases behind a workspace's dev server. One that runs keeps those that it was
+/// started with, whatever the files or the caller's environment say by now.
+pub fn behind(workspace: &Workspace, environment: &Environment) -> Vec<Remote> {
+    let mut remotes = known_remotes(&workspace.directory, environment);
+    if let Some(server) = workspace.dev_server() {
+        let its_own = crate::supervisor::variables_of(server.pid);
+        let noted = its_own.get(BOOTED_ON).unwrap_or_default().lines();
+        let named = known_remotes(&workspace.directory, &its_own).into_iter();
+        let urls = noted.map(String::from).chain(named.map(|it| it.url));
+        remotes.extend(urls.map(|url| Remote {
+            url,
+            source: "the running dev server".to_owned(),
+        }));
+    }
+    distinct(remotes)
+}
+
+/// Each database once, with the first place that names it.
+fn distinct(remotes: impl IntoIterator<Item = Remote>) -> Vec<Remote> {
+    let mut seen = HashSet::new();
+    let is_new = |remote: &Remote| seen.insert(remote.url.clone());
+    remotes.into_iter().filter(is_new).collect()
 }
 
 pub fn unknown_refusal(tool: &str, problem: &str) -> Failure {

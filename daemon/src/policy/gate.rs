@@ -4,6 +4,7 @@ use jiff::Timestamp;
 
 use super::changes::Record;
 use super::{Binding, Level, Policy, Waiting, reach};
+use crate::backend::BaseUrl;
 use crate::daemon::Daemon;
 use crate::projects::Project;
 use crate::results::Failure;
@@ -108,10 +109,14 @@ pub fn open_targets(daemon: &Daemon) -> Vec<String> {
 pub fn describe(daemon: &Daemon, bindings: &[Binding]) -> String {
     let state = daemon.projects.registry.state();
     let policy = |binding| state.policies.get(binding).copied().unwrap_or_default();
-    // A name can only tighten, so one with no policy says nothing against an allowed target.
-    let telling = bindings.iter().filter(|binding| {
-        !matches!(binding, Binding::Name(_)) || state.policies.contains_key(binding)
-    });
+    // These can only tighten, so one with no policy says nothing against an allowed target.
+    let is_never_remote = |binding: &Binding| match binding {
+        Binding::Origin(origin) => BaseUrl::parse(origin).is_ok_and(|url| url.is_loopback()),
+        other => matches!(other, Binding::Name(_)),
+    };
+    let telling = bindings
+        .iter()
+        .filter(|binding| !is_never_remote(binding) || state.policies.contains_key(binding));
     let now = Timestamp::now();
     telling
         .map(policy)

@@ -11,4 +11,4 @@ mod reach;
 pub use approvals::{Approvals, Waiting};
 pub use gate::{admit, describe, open_targets};
 pub use levels::{Binding, Level, Policy};
-pub use reach::{bindings, database_binding};
+pub use reach::{bindings, lasting_bindings};

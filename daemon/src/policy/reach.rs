@@ -40,6 +40,10 @@ impl Reach {
 pub fn of_call(session: &Session, project: &Project, call: &Call) -> Result<Vec<Reach>, Failure> {
     let mut reaches = vec![Reach::local(name(project))];
     let environment = &session.context.environment;
+    let databases = |remotes: Vec<Remote>| {
+        let remotes = remotes.into_iter();
+        remotes.map(|remote| Reach::database(project, remote))
+    };
     match call.tool.target {
         Target::Backend(_) => {
             let url = project.required_url()?;
@@ -58,8 +62,7 @@ pub fn of_call(session: &Session, project: &Project, call: &Call) -> Result<Vec<
                     workspace.directory.clone(),
                 )));
                 if project.kind == Kind::Rebase {
-                    let remote = database::behind(&workspace, environment);
-                    reaches.extend(remote.map(|remote| Reach::database(project, remote)));
+                    reaches.extend(databases(database::behind(&workspace, environment)));
                 }
             }
         }
@@ -70,7 +73,7 @@ pub fn of_call(session: &Session, project: &Project, call: &Call) -> Result<Vec<
                 .map(|at| database::judge(at, environment))
             {
                 Some(Verdict::Local) => {}
-                Some(Verdict::Remote(remote)) => reaches.push(Reach::database(project, remote)),
+                Some(Verdict::Remote(remotes)) => reaches.extend(databases(remotes)),
                 Some(Verdict::Managed) if session.settings.allows_remote_writes => {}
                 Some(Verdict::Unreadable(problem)) => {
                     return Err(database::unknown_refusal(call.name(), &problem));
@@ -84,9 +87,9 @@ pub fn of_call(session: &Session, project: &Project, call: &Call) -> Result<Vec<
             reaches.extend(workspace(project).map(Reach::local));
             // Booting applies the schema.
             let boots = project.kind == Kind::Rebase && call.tool.name != DEV_STOP;
-            let directory = project.directory().filter(|_| boots);
-            let remote = directory.and_then(|at| database::known_remote(at, environment));
-            reaches.extend(remote.map(|remote| Reach::database(project, remote)));
+            if let Some(directory) = project.directory().filter(|_| boots) {
+                reaches.extend(databases(database::known_remotes(directory, environment)));
+            }
         }
         Target::Files => reaches.extend(workspace(project).map(Reach::local)),
         Target::Daemon => {}
@@ -94,24 +97,31 @@ pub fn of_call(session: &Session, project: &Project, call: &Call) -> Result<Vec<
     Ok(reaches)
 }
 
-/// What a policy for `project` is bound to.
+/// Where the policies that hold for `project` now are, apart from its databases.
 pub fn bindings(project: &Project) -> Vec<Binding> {
-    let origin = project
-        .configured_url()
-        .map(|url| Binding::Origin(url.origin().into()));
-    let bindings = [Some(name(project)), origin, local_workspace(project)];
-    bindings.into_iter().flatten().collect()
+    bindings_at(project, project.url())
 }
 
-/// The project's remote database as `session` would reach it, which a new policy is bound to too.
-pub fn database_binding(session: &Session, project: &Project) -> Option<Binding> {
-    let directory = project
-        .directory()
-        .filter(|_| project.kind == Kind::Rebase)?;
-    match database::judge(directory, &session.context.environment) {
-        Verdict::Remote(remote) if remote.is_understood() => Some(Binding::Database(remote.url)),
-        _ => None,
+/// What a new policy for `project` is bound to: not a dev server's port, which moves, but each
+/// remote database that `session` would reach there.
+pub fn lasting_bindings(session: &Session, project: &Project) -> Vec<Binding> {
+    let mut bindings = bindings_at(project, project.configured_url());
+    if let Some(directory) = project.directory().filter(|_| project.kind == Kind::Rebase) {
+        let environment = &session.context.environment;
+        let mut remotes = database::known_remotes(directory, environment);
+        if let Verdict::Remote(of_commands) = database::judge(directory, environment) {
+            remotes.extend(of_commands);
+        }
+        remotes.retain(Remote::is_understood);
+        bindings.extend(remotes.into_iter().map(|it| Binding::Database(it.url)));
     }
+    bindings
+}
+
+fn bindings_at(project: &Project, url: Option<&BaseUrl>) -> Vec<Binding> {
+    let origin = url.map(|url| Binding::Origin(url.origin().into()));
+    let bindings = [Some(name(project)), origin, local_workspace(project)];
+    bindings.into_iter().flatten().collect()
 }
 
 /// Production may share its directory with development, which has a policy of its own.

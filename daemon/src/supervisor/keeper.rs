@@ -60,7 +60,8 @@ struct Keeper {
     began: Instant,
     /// The lease as last seen, and when it was first seen so. A sleeping laptop uses none of it.
     lease: (Option<SystemTime>, Instant),
-    remote_database: Option<database::Remote>,
+    /// The remote databases that the gate let this server start on.
+    remote_databases: Vec<String>,
 }
 
 /// One life of the child.
@@ -95,13 +96,13 @@ impl Keeper {
             is_terminated: platform::termination_flag()?,
             began: Instant::now(),
             lease: (None, Instant::now()),
-            remote_database: remote_database(&plan),
+            remote_databases: remote_databases(&plan),
             plan,
         };
         // Written first, so that there is never a child that no record leads to.
         keeper.plan.slot.save(&keeper.record)?;
-        let database = keeper.remote_database.clone();
-        let attempt = keeper.spawn(database).inspect_err(|error| {
+        let databases = keeper.remote_databases.clone();
+        let attempt = keeper.spawn(&databases).inspect_err(|error| {
             keeper.note(&format!("could not start: {error}"));
             keeper.enter(Phase::Exited);
         })?;
@@ -135,7 +136,7 @@ impl Keeper {
         self.plan.slot.save(&self.record)
     }
 
-    fn spawn(&mut self, database: Option<database::Remote>) -> io::Result<Attempt> {
+    fn spawn(&mut self, remote_databases: &[String]) -> io::Result<Attempt> {
         let invocation = &self.plan.invocation;
         // One pipe for both streams keeps their lines in the order of writing.
         let (output, input) = io::pipe()?;
@@ -144,7 +145,9 @@ impl Keeper {
         command.current_dir(&invocation.directory);
         command.env_clear().envs(invocation.variables.clone());
         command.env(MARKER, &self.plan.run);
-        command.envs(database.map(|remote| (database::BOOTED_ON, remote.url)));
+        if !remote_databases.is_empty() {
+            command.env(database::BOOTED_ON, remote_databases.join("\n"));
+        }
         command.stdin(Stdio::null());
         command.stdout(input.try_clone()?).stderr(input);
         let child = platform::spawn_kept(&mut command)?;
@@ -257,14 +260,17 @@ impl Keeper {
             self.reason_to_stop().map_or(Ok(()), Err)?;
         }
         // Booting applies the schema, and the gate has not seen a database that was named since.
-        let database = remote_database(&self.plan);
-        if database.is_some() && database != self.remote_database {
+        let databases = remote_databases(&self.plan);
+        if !databases
+            .iter()
+            .all(|it| self.remote_databases.contains(it))
+        {
             self.note("is not restarted: its DATABASE_URL now names a remote database");
             return Err(Phase::Exited);
         }
         self.record.restarts += 1;
         self.note("restarting");
-        self.spawn(database).map_err(|error| {
+        self.spawn(&databases).map_err(|error| {
             self.note(&format!("could not start: {error}"));
             Phase::Exited
         })
@@ -291,9 +297,11 @@ fn append(log: &Mutex<LogWriter>, lines: &str) {
     }
 }
 
-fn remote_database(plan: &Plan) -> Option<database::Remote> {
+fn remote_databases(plan: &Plan) -> Vec<String> {
+    if plan.role != Role::Rebase {
+        return Vec::new();
+    }
     let environment = Environment::from_iter(plan.invocation.variables.clone());
-    (plan.role == Role::Rebase)
-        .then(|| database::known_remote(&plan.workspace, &environment))
-        .flatten()
+    let remotes = database::known_remotes(&plan.workspace, &environment);
+    remotes.into_iter().map(|remote| remote.url).collect()
 }

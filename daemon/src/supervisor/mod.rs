@@ -36,6 +36,7 @@ pub use log::Position;
 pub use pocketbase::program as pocketbase_program;
 pub use rebase::{
     cli as rebase_cli, cli_root, declared_manager_name, dev_server as rebase_dev_server, manifest,
+    root as rebase_root,
 };
 pub use record::Phase;
 pub use slot::Slot;

@@ -1,6 +1,7 @@
 //! What may be changed. Loosening needs a terminal, which the harness has only on Unix.
 
 mod approvals;
+mod databases;
 mod levels;
 mod log;
 mod settings;

@@ -1,6 +1,6 @@
 //! Every place from which the CLI may learn its database.
 
-use std::collections::BTreeSet;
+use std::iter::once;
 use std::path::Path;
 
 use crate::environment::Environment;
@@ -20,7 +20,7 @@ pub struct Source {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Rank {
-    /// Yarn 4 puts it over the environment and Yarn 1 ignores it, so it counts and hides nothing.
+    /// May be put over the environment or ignored, as by Yarn 4 and 1, so it counts and hides nothing.
     Injected,
     /// Reaches the child as its environment, which outranks every file that it loads.
     Environment,
@@ -34,6 +34,12 @@ impl Source {
     pub fn get(&self, name: &str) -> Option<&str> {
         let value = self.variables.raw(name)?.trim();
         (!value.is_empty()).then_some(value)
+    }
+
+    /// The variables that may name a database, the default one's first.
+    pub fn url_names(&self) -> impl Iterator<Item = &str> {
+        let names = self.variables.iter().map(|(name, _)| name);
+        once(URL).chain(names.filter(|name| name.starts_with(FURTHER_URL)))
     }
 }
 
@@ -96,14 +102,6 @@ impl Sources {
         self.found
             .iter()
             .find(|source| source.rank == Rank::Injected)
-    }
-
-    /// The variables that may name a database, the default one's first.
-    pub fn url_names(&self) -> BTreeSet<&str> {
-        let variables = self.found.iter().flat_map(|source| source.variables.iter());
-        let names = variables.map(|(name, _)| name);
-        let further = names.filter(|name| name.starts_with(FURTHER_URL));
-        further.chain([URL]).collect()
     }
 
     fn read(&mut self, file: &Path, rank: Rank) {

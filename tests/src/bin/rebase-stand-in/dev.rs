@@ -17,9 +17,6 @@ pub fn serve() {
         exit(behaviour.exit);
     }
     crate::start_database_if_managed();
-    let file = fs::read_to_string(journal().0.join(".env")).unwrap_or_default();
-    let pairs = file.lines().filter_map(|line| line.split_once('='));
-    let variables = pairs.filter(|(name, _)| env::var_os(name).is_none());
     let frontend = if behaviour.stubborn {
         "escape"
     } else {
@@ -27,7 +24,7 @@ pub fn serve() {
     };
     let groups = [
         start_apart(frontend, |command| command),
-        start_apart("watcher", |command| command.envs(variables)),
+        start_apart("watcher", |command| command),
     ];
     idle_until(platform::is_asked_to_end);
     // The backend gets no chance to remove its state.json.
@@ -60,7 +57,7 @@ pub fn backend() {
         exit(BOOT_FAILURE);
     }
     idle_until(|| !behaviour.hold || journal.is_released());
-    let key = env::var("REBASE_SERVICE_KEY").ok();
+    let key = setting("REBASE_SERVICE_KEY");
     let server = RebaseStandIn::bind(0, key.as_deref()).unwrap();
     let (port, pid) = (server.port(), std::process::id());
     let url = format!("http://localhost:{port}");
@@ -85,6 +82,16 @@ pub fn backend() {
             .for_each(|route| say(&route));
         false
     });
+}
+
+/// The backend reads the first of its files itself, so the process table shows none of it.
+fn setting(name: &str) -> Option<String> {
+    env::var(name).ok().or_else(|| {
+        let read = |file| fs::read_to_string(journal().0.join(file)).ok();
+        let text = read(".env").or_else(|| read("backend/.env"))?;
+        let mut pairs = text.lines().filter_map(|line| line.split_once('='));
+        Some(pairs.rfind(|(key, _)| *key == name)?.1.to_owned())
+    })
 }
 
 pub fn frontend() {
