@@ -13,7 +13,7 @@ fn migrating(sandbox: &Sandbox) -> (RebaseProject, Session, u64) {
 }
 
 /// Asks for a push, and returns once the daemon says that it is waiting for its turn.
-fn queue_push(session: &mut Session) -> u64 {
+pub fn queue_push(session: &mut Session) -> u64 {
     let call = json!({"name": "rebase_db_push", "arguments": {}, "_meta": {"progressToken": 1}});
     let id = session.send("tools/call", call);
     session.receive("word of the wait", |message| {

@@ -11,13 +11,65 @@ use crate::results::Failure;
 use crate::session::Session;
 use crate::tools::Call;
 
-/// Lets a changing call through or not. An approval that it spends or asks for goes into `record`.
+/// Lets a changing call through or not, and returns the targets that an approval opened for it.
+/// An approval that it spends or asks for goes into `record`.
 pub async fn admit(
     session: &Session,
     project: &Project,
     call: &Call,
     record: &mut Record,
+) -> Result<Vec<Binding>, Failure> {
+    let Some(Closed { refusal, targets }) = examine(session, project, call).await? else {
+        return Ok(Vec::new());
+    };
+    let daemon = &session.daemon;
+    let opt_out = "start this session with REBASE_MCP_ALLOW_REMOTE_WRITES=true";
+    if daemon.options.private {
+        return Err(refusal.advise(format!("Nothing was done. A person can {opt_out}.")));
+    }
+    let waiting = Waiting::new(session, project, call, targets.clone(), record);
+    let (code, is_approved) = daemon.approvals.redeem_or_wait(waiting);
+    record.approval = Some(code.clone());
+    if is_approved {
+        return Ok(targets);
+    }
+    Err(refusal.advise(format!(
+        "Nothing was done. Ask a person to run `rebase-mcpd approve {code}` in their terminal, \
+         then repeat this exact call. To allow more, they can run `rebase-mcpd project policy \
+         {} allow --for 15m`, or {opt_out}.",
+        policy_name(project)
+    )))
+}
+
+/// Judges an admitted call again, since policies and files can change while it waits its turn.
+pub async fn readmit(
+    session: &Session,
+    project: &Project,
+    call: &Call,
+    approved: &[Binding],
 ) -> Result<(), Failure> {
+    match examine(session, project, call).await? {
+        Some(closed) if closed.targets != approved => Err(closed.refusal.advise(
+            "It was allowed when it began to wait, and is no longer. Nothing was done. \
+             Call it again to ask for an approval.",
+        )),
+        _ => Ok(()),
+    }
+}
+
+/// A call that only an approval lets through.
+struct Closed {
+    refusal: Failure,
+    /// The remote things that it would change.
+    targets: Vec<Binding>,
+}
+
+/// Fails where no approval would help.
+async fn examine(
+    session: &Session,
+    project: &Project,
+    call: &Call,
+) -> Result<Option<Closed>, Failure> {
     let daemon = &session.daemon;
     if daemon.options.private {
         daemon.projects.registry.catch_up().await;
@@ -51,7 +103,7 @@ pub async fn admit(
         .iter()
         .filter(|reach| level(&reach.binding) != Level::Allow);
     let Some(reason) = closed.find_map(|reach| reach.remote.as_ref()) else {
-        return Ok(());
+        return Ok(None);
     };
     // The policies that we cannot read may include a read-only one for this very target.
     if let Some(problem) = &state.problem {
@@ -60,26 +112,13 @@ pub async fn admit(
         )));
     }
     if session.settings.allows_remote_writes {
-        return Ok(());
-    }
-    let opt_out = "start this session with REBASE_MCP_ALLOW_REMOTE_WRITES=true";
-    if daemon.options.private {
-        return Err(refusal(reason).advise(format!("Nothing was done. A person can {opt_out}.")));
+        return Ok(None);
     }
     let remote = reaches.iter().filter(|reach| reach.remote.is_some());
-    let targets = remote.map(|reach| reach.binding.clone()).collect();
-    let waiting = Waiting::new(session, project, call, targets, record);
-    let (code, is_approved) = daemon.approvals.redeem_or_wait(waiting);
-    record.approval = Some(code.clone());
-    if is_approved {
-        return Ok(());
-    }
-    Err(refusal(reason).advise(format!(
-        "Nothing was done. Ask a person to run `rebase-mcpd approve {code}` in their terminal, \
-         then repeat this exact call. To allow more, they can run `rebase-mcpd project policy \
-         {} allow --for 15m`, or {opt_out}.",
-        policy_name(project)
-    )))
+    Ok(Some(Closed {
+        refusal: refusal(reason),
+        targets: remote.map(|reach| reach.binding.clone()).collect(),
+    }))
 }
 
 /// The shell word that means `project` in any terminal. There, `default` could be another one.

@@ -9,6 +9,6 @@ mod levels;
 mod reach;
 
 pub use approvals::{Approvals, Waiting};
-pub use gate::{admit, describe, open_targets};
+pub use gate::{admit, describe, open_targets, readmit};
 pub use levels::{Binding, Level, Policy};
 pub use reach::{bindings, lasting_bindings};

@@ -1,6 +1,6 @@
 //! A session's side of the dispatcher: resolving its project, applying policy, and recording.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde_json::{Map, Value};
@@ -9,6 +9,7 @@ use super::knowledge::Surprise;
 use super::{Session, catalog};
 use crate::backend::Backend;
 use crate::policy::changes::{Event, Record, summarise};
+use crate::policy::{self, Binding};
 use crate::projects::Project;
 use crate::results::{self, Failure, Framing, Masker, Outcome, ToolResult};
 use crate::tools::{Call, Caller, Destination, Effect, Target, Tool};
@@ -23,7 +24,9 @@ pub struct Local {
     project: Option<Project>,
     surprise: Option<Surprise>,
     /// The change that awaits its outcome.
-    record: Option<Record>,
+    record: Mutex<Option<Record>>,
+    /// The targets that an approval has opened for this call.
+    approved: Vec<Binding>,
 }
 
 impl Local {
@@ -39,10 +42,28 @@ impl Local {
             .masker(&self.session.daemon, self.project.as_ref())
     }
 
-    /// Notes in `record` the approval that the call spends or asks for.
-    async fn judge(&self, call: &Call, record: &mut Record) -> Result<(), Failure> {
+    /// Applies policy again, for a change that has waited since it was admitted.
+    pub async fn readmit(&self, call: &Call) -> Result<(), Failure> {
+        let verdict = policy::readmit(&self.session, self.project()?, call, &self.approved).await;
+        verdict.inspect_err(|refusal| {
+            if let Some(record) = self.record.lock().unwrap().take() {
+                self.note_refusal(record, refusal);
+            }
+        })
+    }
+
+    fn note_refusal(&self, record: Record, refusal: &Failure) {
+        self.session.daemon.changes.note(&Record {
+            event: Event::Refusal,
+            outcome: Some(self.masker().apply(&refusal.message)),
+            ..record
+        });
+    }
+
+    /// Notes in `record` the approval that the call spends or asks for, and returns its targets.
+    async fn judge(&self, call: &Call, record: &mut Record) -> Result<Vec<Binding>, Failure> {
         let Some(project) = self.project.as_ref().filter(|_| call.effect.changes()) else {
-            return Ok(());
+            return Ok(Vec::new());
         };
         let refusal =
             |reason: String| Failure::new(format!("Refusing to run \"{}\": {reason}", call.name()));
@@ -59,7 +80,7 @@ impl Local {
                     .advise("If you mean the new target, confirm it with rebase_project_status or rebase_project_switch."))
             }
             None if self.session.settings.is_read_only => Err(refusal("this session is read-only.".into())),
-            None => crate::policy::admit(&self.session, project, call, record).await,
+            None => policy::admit(&self.session, project, call, record).await,
         }
     }
 }
@@ -81,7 +102,8 @@ impl Caller for Arc<Session> {
             session: self.clone(),
             project: None,
             surprise: None,
-            record: None,
+            record: Mutex::default(),
+            approved: Vec::new(),
         };
         let supervisor = &self.daemon.supervisor;
         if call.tool.target == Target::Daemon {
@@ -124,14 +146,12 @@ impl Destination for Local {
             // The registry's tools act on the project that they name.
             record.project = record.arguments["name"].as_str().map(String::from);
         }
-        if let Err(refusal) = self.judge(call, &mut record).await {
-            let outcome = Some(self.masker().apply(&refusal.message));
-            daemon.changes.note(&Record {
-                event: Event::Refusal,
-                outcome,
-                ..record
-            });
-            return Err(refusal);
+        match self.judge(call, &mut record).await {
+            Ok(approved) => self.approved = approved,
+            Err(refusal) => {
+                self.note_refusal(record, &refusal);
+                return Err(refusal);
+            }
         }
         match daemon.changes.write(&record) {
             // A sandbox that forbids the socket may forbid the state directory too.
@@ -140,7 +160,7 @@ impl Destination for Local {
                 daemon.home.path().display()
             ))),
             _ => {
-                self.record = Some(record);
+                self.record = Some(record).into();
                 Ok(())
             }
         }
@@ -162,7 +182,7 @@ impl Destination for Local {
     }
 
     fn record(&mut self, outcome: &Outcome) {
-        let Some(record) = self.record.take() else {
+        let Some(record) = self.record.lock().unwrap().take() else {
             return;
         };
         let outcome = match outcome {

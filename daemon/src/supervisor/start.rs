@@ -11,7 +11,7 @@ use crate::backend::{BaseUrl, Kind, Request};
 use crate::blocking;
 use crate::results::Failure;
 use crate::session::Local;
-use crate::tools::Progress;
+use crate::tools::Call;
 
 /// A first boot may have to pull a database's image.
 const TIME_TO_BOOT: Duration = Duration::from_secs(300);
@@ -37,9 +37,9 @@ pub enum Outset {
 }
 
 pub struct Start<'a> {
+    pub call: &'a Call,
     pub local: &'a Local,
     pub site: Site,
-    pub progress: &'a Progress,
     /// How long the server is to outlive the workspace's last session, if not for good.
     pub linger: Option<Duration>,
 }
@@ -64,7 +64,8 @@ impl Start<'_> {
         };
         drop(queue);
         super::tend(daemon);
-        self.progress
+        self.call
+            .progress
             .report(format!("Waiting for {} to answer", record.command));
         let ready = self.until_ready(&slot, &record.run, is_new).await;
         let (pid, url) = match ready {
@@ -103,6 +104,7 @@ impl Start<'_> {
 
     /// The run, and whether it is this call's and not another daemon's.
     async fn launch(&self, slot: &Slot) -> Result<(Record, bool), Failure> {
+        self.local.readmit(self.call).await?;
         let configured = self.local.project()?.configured_url();
         let configured = configured.filter(|url| url.is_loopback()).cloned();
         let (site, own_slot, linger) = (self.site.clone(), slot.clone(), self.linger);
@@ -170,7 +172,8 @@ impl Start<'_> {
     }
 
     async fn join_foreign(&self) -> Result<Outset, Failure> {
-        self.progress
+        self.call
+            .progress
             .report("Waiting for the dev server in a terminal to answer");
         let deadline = Instant::now() + TIME_FOR_FOREIGN;
         loop {

@@ -55,9 +55,9 @@ pub fn tools() -> Vec<Tool> {
 async fn start(call: &Call, local: &Local) -> Outcome {
     let session = &local.session;
     let start = Start {
+        call,
         local,
         site: Site::of(local)?,
-        progress: &call.progress,
         linger: (session.client() != DEV_CLIENT).then_some(session.daemon.options.linger),
     };
     let (mut result, url) = match start.run().await? {

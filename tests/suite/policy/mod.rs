@@ -4,6 +4,7 @@ mod approvals;
 mod databases;
 mod levels;
 mod log;
+mod queue;
 mod settings;
 mod walk;
 

@@ -195,6 +195,9 @@ async fn run(call: &Call, local: &Local) -> Outcome {
         )
         .advise("Call it again if you mean the new one."));
     }
+    if call.effect.changes() {
+        local.readmit(call).await?;
+    }
     let earlier = turn.uncollected.as_ref().map(|record| {
         format!(
             "Note: an earlier `{}`, whose result nobody received, {}.",
