@@ -160,3 +160,28 @@ fn a_migration_finishes_after_its_daemon_is_forced_out_by_signals() {
     project.release();
     assert_contains!(next.finish_call(push).ok().advice(), "exited with code 0");
 }
+
+#[test]
+#[cfg(unix)]
+fn the_folders_of_a_deleted_workspaces_commands_are_removed() {
+    let sandbox = Sandbox::new();
+    let [first, second, kept] =
+        ["first", "second", "kept"].map(|name| RebaseProject::new(&sandbox, name));
+    let run = |project: &RebaseProject, tool| project.launch.run(&["call", tool]).ok();
+    let folders = || {
+        std::fs::read_dir(sandbox.state().join("commands"))
+            .unwrap()
+            .count()
+    };
+    run(&first, "rebase_db_push");
+    run(&first, "rebase_doctor");
+    run(&kept, "rebase_db_push");
+    assert_eq!(folders(), 3);
+
+    std::fs::remove_dir_all(&first.directory).unwrap();
+    run(&second, "rebase_db_push");
+    assert_eq!(folders(), 2);
+    std::fs::remove_dir_all(&second.directory).unwrap();
+    sandbox.run(&["restart"]).ok();
+    wait_until("the new daemon to tidy up", || folders() == 1);
+}

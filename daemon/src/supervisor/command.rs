@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use tokio::runtime::Handle;
+use tokio::sync::OwnedMutexGuard;
 
 use super::launch::{Invocation, Launched, Plan};
 use super::record::{Phase, Record, Role};
@@ -22,7 +23,7 @@ const READERS: usize = 4;
 pub struct Turn {
     slot: Slot,
     running: Option<String>,
-    queue: Arc<tokio::sync::OwnedMutexGuard<()>>,
+    queue: Arc<OwnedMutexGuard<()>>,
     /// A command whose daemon went away before it had finished.
     pub uncollected: Option<Record>,
 }
@@ -35,21 +36,20 @@ pub struct Finished {
 impl Supervisor {
     /// Waits until no other changing command runs in the workspace, this daemon's or an earlier one's.
     pub async fn turn_to_change(&self, workspace: &Path, progress: &Progress) -> Result<Turn> {
-        let slot = Slot::new(&self.home.join("commands"), workspace, "");
+        let slot = Slot::of_command(&self.home, workspace, "");
         progress.report("Waiting for another command in this project");
         let queue = self.queue(&slot).lock_owned().await;
-        Turn::take(slot, queue).await
+        self.take_turn(slot, queue).await
     }
 
     pub async fn turn_to_read(&self, workspace: &Path) -> Result<Turn> {
-        let parent = self.home.join("commands");
         let mut patience = Patience::default();
         loop {
             for reader in 0..READERS {
-                let slot = Slot::new(&parent, workspace, &format!("-read-{reader}"));
+                let slot = Slot::of_command(&self.home, workspace, &format!("-read-{reader}"));
                 if let (false, Ok(queue)) = (slot.has_keeper(), self.queue(&slot).try_lock_owned())
                 {
-                    let mut turn = Turn::take(slot, queue).await?;
+                    let mut turn = self.take_turn(slot, queue).await?;
                     turn.uncollected = None;
                     return Ok(turn);
                 }
@@ -57,20 +57,30 @@ impl Supervisor {
             patience.pause().await;
         }
     }
-}
 
-impl Turn {
-    async fn take(slot: Slot, queue: tokio::sync::OwnedMutexGuard<()>) -> Result<Self> {
+    pub(super) async fn remove_obsolete_command_folders(&self) {
+        for slot in Slot::of_commands(&self.home) {
+            slot.remove_if_workspace_is_gone().await;
+        }
+    }
+
+    async fn take_turn(&self, slot: Slot, queue: OwnedMutexGuard<()>) -> Result<Turn> {
+        // A daemon under a service manager may see many worktrees between two starts.
+        if !slot.folder().exists() {
+            self.remove_obsolete_command_folders().await;
+        }
         slot.until_vacant().await;
         slot.end_abandoned_run().await?;
-        Ok(Self {
+        Ok(Turn {
             uncollected: slot.record()?,
             slot,
             running: None,
             queue: queue.into(),
         })
     }
+}
 
+impl Turn {
     pub async fn run(
         mut self,
         site: &Site,

@@ -99,6 +99,7 @@ impl Keeper {
             remote_databases: remote_databases(&plan),
             plan,
         };
+        keeper.plan.slot.assign_to(&keeper.plan.workspace)?;
         // Written first, so that there is never a child that no record leads to.
         keeper.plan.slot.save(&keeper.record)?;
         let databases = keeper.remote_databases.clone();

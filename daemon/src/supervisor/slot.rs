@@ -3,6 +3,7 @@
 //! | File | Written by | Meaning |
 //! |---|---|---|
 //! | `lock` | | Held by the keeper for its whole life, so no pid has to be trusted |
+//! | `workspace.json` | keeper | Whose folder this is, also once a command's record is gone |
 //! | `record.json` | keeper | The state of the run |
 //! | `*.log` | keeper | Its output |
 //! | `stop` | daemon | The id of the run that is to stop |
@@ -24,6 +25,8 @@ use super::record::{FORMAT, Phase, Record};
 use super::tree::Tree;
 
 const DEV_SERVERS: &str = "dev";
+const COMMANDS: &str = "commands";
+const WORKSPACE: &str = "workspace.json";
 
 /// Those who only look hold the lock for an instant, which must not read as a running keeper.
 const LOCK_PATIENCE: Duration = Duration::from_millis(500);
@@ -32,7 +35,7 @@ const LOCK_PATIENCE: Duration = Duration::from_millis(500);
 pub struct Slot(PathBuf);
 
 impl Slot {
-    pub fn new(parent: &Path, workspace: &Path, suffix: &str) -> Self {
+    fn new(parent: &Path, workspace: &Path, suffix: &str) -> Self {
         let digest = Sha256::digest(workspace.as_os_str().as_encoded_bytes());
         let name: String = digest[..8].iter().map(|b| format!("{b:02x}")).collect();
         Self(parent.join(name + suffix))
@@ -42,11 +45,20 @@ impl Slot {
         Self::new(&home.join(DEV_SERVERS), workspace, "")
     }
 
+    pub fn of_command(home: &Home, workspace: &Path, suffix: &str) -> Self {
+        Self::new(&home.join(COMMANDS), workspace, suffix)
+    }
+
     pub fn of_dev_servers(home: &Home) -> Vec<Self> {
-        let entries = fs::read_dir(home.join(DEV_SERVERS))
-            .into_iter()
-            .flatten()
-            .flatten();
+        Self::all_in(&home.join(DEV_SERVERS))
+    }
+
+    pub fn of_commands(home: &Home) -> Vec<Self> {
+        Self::all_in(&home.join(COMMANDS))
+    }
+
+    fn all_in(parent: &Path) -> Vec<Self> {
+        let entries = fs::read_dir(parent).into_iter().flatten().flatten();
         let folders = entries
             .map(|entry| entry.path())
             .filter(|path| path.is_dir());
@@ -159,10 +171,15 @@ impl Slot {
         let _ = fs::remove_file(self.record_path());
     }
 
-    /// Worktrees come and go, and each would leave a log behind.
-    pub fn remove_if_workspace_is_gone(&self) {
-        let is_obsolete = |record: Record| record.phase.is_final() && !record.workspace.exists();
-        if self.record().ok().flatten().is_some_and(is_obsolete) && !self.has_keeper() {
+    pub fn assign_to(&self, workspace: &Path) -> io::Result<()> {
+        fs::write(self.0.join(WORKSPACE), serde_json::to_vec(workspace)?)
+    }
+
+    /// Worktrees come and go, and each would leave a folder behind.
+    pub async fn remove_if_workspace_is_gone(&self) {
+        let text = fs::read(self.0.join(WORKSPACE)).unwrap_or_default();
+        let is_gone = serde_json::from_slice(&text).is_ok_and(|path: PathBuf| !path.exists());
+        if is_gone && self.end_abandoned_run().await.is_ok() && !self.has_keeper() {
             let _ = fs::remove_dir_all(&self.0);
         }
     }

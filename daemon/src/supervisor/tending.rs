@@ -23,16 +23,17 @@ pub fn tend(daemon: &Arc<Daemon>) {
 }
 
 async fn rounds(daemon: Arc<Daemon>) {
-    if Slot::of_dev_servers(&daemon.home).is_empty() {
+    if Slot::of_dev_servers(&daemon.home).is_empty() && Slot::of_commands(&daemon.home).is_empty() {
         return;
     }
     tokio::time::sleep(FIRST_PAUSE).await;
+    daemon.supervisor.remove_obsolete_command_folders().await;
     loop {
         let mut pause = None;
         for slot in Slot::of_dev_servers(&daemon.home) {
             let _ = slot.end_abandoned_run().await;
             let Some(record) = slot.live_record() else {
-                slot.remove_if_workspace_is_gone();
+                slot.remove_if_workspace_is_gone().await;
                 continue;
             };
             if daemon
