@@ -293,3 +293,12 @@ fn git_rebase_dev_is_no_dev_server() {
         "not running"
     );
 }
+
+#[test]
+fn the_dev_command_is_logged_as_the_command_line() {
+    let sandbox = Sandbox::new();
+    let project = RebaseProject::new(&sandbox, "app");
+    project.launch.run(&["dev", "start"]).ok();
+    let entry = sandbox.run(&["log", "--json"]).ok().json();
+    assert_eq!(entry["client"], "command line");
+}

@@ -1,13 +1,13 @@
 //! `project login`: signs a person in to PocketBase, and registers the token.
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{bail, ensure};
 
 use super::client;
 use super::terminal::{self, complain, say};
 use crate::backend::sign_in::{
     self, Account, Login, Prompt, PromptKind, SUPERUSERS, SignInError, Step,
 };
-use crate::backend::{Backend, BaseUrl, DEFAULT_DEADLINE, Kind, Route};
+use crate::backend::{Backend, DEFAULT_DEADLINE, Kind, Route};
 use crate::control::{LoginTarget, Request};
 use crate::environment::Environment;
 use crate::projects::NewToken;
@@ -34,11 +34,7 @@ pub struct Options {
 }
 
 pub fn run(options: Options) -> anyhow::Result<()> {
-    // Parsed here and not by clap, whose error would repeat a password in the URL.
-    let url = options.url.as_deref().map(BaseUrl::parse).transpose();
-    let url = url
-        .map_err(anyhow::Error::msg)
-        .context("--url is not usable")?;
+    let url = super::project::parse_url(options.url.as_deref())?;
     let name = options.name.clone();
     let LoginTarget {
         url,

@@ -111,15 +111,15 @@ fn say_lines(request: &Request) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// `--url` is not left to clap, whose error would repeat a password in it.
+pub fn parse_url(given: Option<&str>) -> anyhow::Result<Option<BaseUrl>> {
+    let url = given.map(BaseUrl::parse).transpose();
+    url.map_err(anyhow::Error::msg)
+        .context("--url is not usable")
+}
+
 fn new_project(add: Add) -> anyhow::Result<NewProject> {
-    // Parsed here and not by clap, whose error would repeat a password in the URL.
-    let url = add
-        .url
-        .as_deref()
-        .map(BaseUrl::parse)
-        .transpose()
-        .map_err(anyhow::Error::msg);
-    let url = url.context("--url is not usable")?;
+    let url = parse_url(add.url.as_deref())?;
     // A token given here by mistake would be stored and shown in plain text.
     let is_variable = |name: &String| {
         let is_usual = |c: char| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_';

@@ -9,8 +9,8 @@ use serde_json::{Map, Value};
 use crate::projects::DEFAULT;
 use crate::results::Failure;
 use crate::session::Session;
-use crate::tools::dev::DEV_CLIENT;
-use crate::tools::{Progress, Target, dispatch};
+use crate::tools::dev::tools_for_a_person;
+use crate::tools::{Progress, dispatch};
 
 #[derive(Serialize, Deserialize)]
 pub struct DevReply {
@@ -25,12 +25,8 @@ pub async fn call(
     name: &str,
     mut arguments: Map<String, Value>,
 ) -> Result<DevReply, Failure> {
-    let tool = session
-        .catalog()
-        .find(name)
-        .filter(|tool| tool.target == Target::DevServer);
-    let tool = tool.ok_or_else(|| Failure::new("That is no dev-server tool."))?;
-    session.remember(|memory| memory.client = Some(DEV_CLIENT.into()));
+    let tool = tools_for_a_person().into_iter().find(|it| it.name == name);
+    let tool = Arc::new(tool.ok_or_else(|| Failure::new("That is no dev-server tool."))?);
     // The command is about this directory, whichever project its agents have switched to.
     let project = session
         .settings

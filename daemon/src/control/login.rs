@@ -6,6 +6,7 @@ use crate::backend::{BaseUrl, Kind};
 use crate::projects::{DEFAULT, NewProject, Source, check_name};
 use crate::results::{Failure, bare};
 use crate::session::Session;
+use crate::tools::projects::with_dev_server;
 
 #[derive(Serialize, Deserialize)]
 pub struct LoginTarget {
@@ -35,17 +36,12 @@ pub async fn target(
         ))
         .advise("Give it one with `rebase-mcpd project add --token`."));
     }
-    let resolve = || session.project(Some(if entry.is_some() { &name } else { DEFAULT }));
-    if let Ok(project) = resolve() {
-        session
-            .daemon
-            .supervisor
-            .look_for_pocketbase(&project)
-            .await;
-    }
-    let known = resolve()
-        .ok()
-        .filter(|project| project.kind == Kind::PocketBase);
+    let known = match session.project(Some(if entry.is_some() { &name } else { DEFAULT })) {
+        Ok(project) if project.kind == Kind::PocketBase => {
+            Some(with_dev_server(session, project).await)
+        }
+        _ => None,
+    };
     let known = known.filter(|_| entry.is_some() || url.is_none());
     let address = known.as_ref().and_then(|project| project.address.as_ref());
     // A dev server's port moves, so its token is bound to the directory.

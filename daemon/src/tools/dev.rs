@@ -1,6 +1,7 @@
 //! The workspace's one dev server, which all its sessions share.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use regex::{Regex, RegexBuilder};
 
@@ -13,8 +14,6 @@ use crate::supervisor::{Foreign, Outset, Presence, Site, Slot, Start};
 pub const DEV_START: &str = "rebase_dev_start";
 pub const DEV_LOGS: &str = "rebase_dev_logs";
 pub const DEV_STOP: &str = "rebase_dev_stop";
-/// The client behind `rebase-mcpd dev`. What it starts stays until it is stopped.
-pub const DEV_CLIENT: &str = "rebase-mcpd dev";
 
 const SOURCE: &str = "the dev server's output";
 const NOT_RUNNING: &str = "Dev server is not running.";
@@ -25,12 +24,24 @@ const FRAME_BYTES: usize = 1200;
 const LONGEST_PATTERN: usize = 1000;
 
 pub fn tools() -> Vec<Tool> {
+    declare(Action::Local(|call, local| {
+        let linger = local.session.daemon.options.linger;
+        Box::pin(start(call, local, Some(linger)))
+    }))
+}
+
+/// The same for `rebase-mcpd dev`, whose server stays until it is stopped.
+pub fn tools_for_a_person() -> Vec<Tool> {
+    declare(Action::Local(|call, local| {
+        Box::pin(start(call, local, None))
+    }))
+}
+
+fn declare(start: Action) -> Vec<Tool> {
     let tool =
         |name, effect, action| Tool::new(name, effect, Target::DevServer, Action::Local(action));
     let tools = [
-        tool(DEV_START, Effect::Write, |call, local| {
-            Box::pin(start(call, local))
-        })
+        Tool::new(DEV_START, Effect::Write, Target::DevServer, start)
         .describe(
             "Start the workspace's shared dev server, or join it. Returns its URL once it answers.",
         )
@@ -52,13 +63,12 @@ pub fn tools() -> Vec<Tool> {
     group("dev_server", tools)
 }
 
-async fn start(call: &Call, local: &Local) -> Outcome {
-    let session = &local.session;
+async fn start(call: &Call, local: &Local, linger: Option<Duration>) -> Outcome {
     let start = Start {
         call,
         local,
         site: Site::of(local)?,
-        linger: (session.client() != DEV_CLIENT).then_some(session.daemon.options.linger),
+        linger,
     };
     let (mut result, url) = match start.run().await? {
         Outset::Foreign(foreign) => (
