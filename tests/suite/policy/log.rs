@@ -144,6 +144,7 @@ fn secrets_are_masked_at_any_depth_and_large_values_are_summarised() {
         "asText": r#"{"secret": "hidden-5"}"#,
         "link": "postgres://ann:hidden-6@db.invalid/app?password=hidden-7",
         "note": format!("Use {TOKEN} or rk_live_hidden-8_0123456789."),
+        "pairs": [{"key": "smtp_password", "value": "hidden-11"}, {"name": "theme", "value": "dark"}],
         "body": "x".repeat(100_000),
         "rows": vec![1; 10_000],
     });
@@ -159,6 +160,14 @@ fn secrets_are_masked_at_any_depth_and_large_values_are_summarised() {
     let statement = json!({"query": "UPDATE users SET password = 'hidden-10'"});
     let mut read_only = scene.launch.env("REBASE_MCP_READ_ONLY", "1").session();
     read_only.call("invoke_function", statement).failed();
+    let flat = json!({
+        "pin": "hidden-12",
+        "apiKeys": ["hidden-13"],
+        "name": "STRIPE_SECRET",
+        "value": "hidden-14",
+        "sql": "INSERT INTO api_keys VALUES ('hidden-15')",
+    });
+    read_only.call("invoke_function", flat).failed();
     let many = (0..5000).map(|index| (format!("{index:>2000}"), json!(1)));
     read_only
         .call("create_document", Value::from_iter(many))
@@ -170,6 +179,7 @@ fn secrets_are_masked_at_any_depth_and_large_values_are_summarised() {
     assert_contains!(
         json!(entries),
         "Emma",
+        "dark",
         "[100000 bytes]",
         "[9950 more]",
         "UPDATE users SET"

@@ -11,9 +11,7 @@ const ARGUMENTS_ROOM: usize = 4000;
 const MASK: &str = "[redacted]";
 /// The arguments that hold SQL.
 const CODE: [&str; 2] = ["query", "sql"];
-const SECRET_COLUMNS: [&str; 9] = [
-    "key", "keys", "base64", "pass", "pwd", "pin", "otp", "jwt", "cookie",
-];
+const SHORT_SECRET_NAMES: [&str; 7] = ["base64", "pass", "pwd", "pin", "otp", "jwt", "cookie"];
 
 /// `arguments` as they may be stored: secrets masked, large values summarised.
 pub fn summarise(arguments: &serde_json::Map<String, Value>, masker: &Masker) -> Value {
@@ -28,25 +26,42 @@ pub fn summarise(arguments: &serde_json::Map<String, Value>, masker: &Masker) ->
     for (name, value) in kept {
         let value = match value.as_str().filter(|_| CODE.contains(&name.as_str())) {
             Some(code) => summary.text(&without_secret_literals(code)).into(),
-            None => summary.member(is_secret_name(name), value),
+            None if name == "value" => summary.member(is_secret_pair(arguments), value),
+            None => summary.member(is_secret_argument(name), value),
         };
         summarised.insert(summary.text(name), value);
     }
     summarised.into()
 }
 
-/// In a row, a column called `key` is more likely a secret than a file's name.
-fn is_secret_column(name: &str) -> bool {
+fn is_secret_argument(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     let singular = name.strip_suffix('s').unwrap_or(&name);
-    is_secret_name(&name) || is_secret_name(singular) || SECRET_COLUMNS.contains(&name.as_str())
+    [&name, singular]
+        .iter()
+        .any(|name| is_secret_name(name) || SHORT_SECRET_NAMES.contains(name))
+}
+
+/// In a row, a column called `key` is more likely a secret than a file's name.
+fn is_secret_column(name: &str) -> bool {
+    is_secret_argument(name)
+        || ["key", "keys"]
+            .iter()
+            .any(|key| name.eq_ignore_ascii_case(key))
+}
+
+/// A row of a table of settings, or a header, such as `{"name": "smtp_password", "value": "…"}`.
+fn is_secret_pair(members: &serde_json::Map<String, Value>) -> bool {
+    let name_in = |column| members.get(column)?.as_str();
+    let mut names = ["name", "key"].into_iter().filter_map(name_in);
+    names.any(is_secret_argument)
 }
 
 /// Nothing says which literal of a statement is the password, so one that names any loses them all.
 fn without_secret_literals(code: &str) -> String {
     let mut words = code.split(|c: char| !c.is_alphanumeric() && c != '_');
     match code.find(['\'', '"']) {
-        Some(first) if words.any(is_secret_name) => format!("{}{MASK}", &code[..first]),
+        Some(first) if words.any(is_secret_argument) => format!("{}{MASK}", &code[..first]),
         _ => code.into(),
     }
 }
@@ -96,7 +111,9 @@ impl Summary<'_> {
                         );
                         break;
                     }
-                    kept.insert(self.text(name), self.member(is_secret_column(name), member));
+                    let is_secret =
+                        is_secret_column(name) || (name == "value" && is_secret_pair(members));
+                    kept.insert(self.text(name), self.member(is_secret, member));
                 }
                 kept.into()
             }
