@@ -83,6 +83,9 @@ fn show(review: &Review) -> anyhow::Result<()> {
         None => {}
     }
     block("Arguments", &review.arguments, usize::MAX)?;
+    if let Some(content) = &review.content {
+        block("What this custom tool would send", content, usize::MAX)?;
+    }
     let call = &review.call;
     let facts = [
         ("Client", Some(call.client.clone())),

@@ -28,6 +28,8 @@ pub struct Review {
     pub call: WaitingCall,
     pub route: Option<String>,
     pub arguments: Value,
+    /// What a custom tool makes of them.
+    pub content: Option<Value>,
     /// The one row that the call would change, or why it could not be read.
     pub row: Option<Result<Value, String>>,
 }
@@ -54,6 +56,7 @@ pub async fn review(daemon: &Daemon, code: &str) -> Result<Review, Failure> {
         call: summary(&waiting),
         route: waiting.route,
         arguments: Value::clone(&waiting.arguments),
+        content: waiting.content.as_deref().cloned(),
         row,
     })
 }

@@ -5,12 +5,12 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::Binding;
 use super::changes::Record;
-use crate::backend::Request;
+use crate::backend::{Payload, Request};
 use crate::projects::Project;
 use crate::results::Failure;
 use crate::session::{Context, Session};
@@ -32,6 +32,8 @@ pub struct Waiting {
     pub arguments: Arc<Value>,
     /// The method and path that would be sent.
     pub route: Option<String>,
+    /// The rest of a custom tool's request, which its arguments need not resemble.
+    pub content: Option<Arc<Value>>,
     /// Reads the one row that it would change, as the refused session would.
     pub row: Option<(Request, Context)>,
     pub expires_at: Timestamp,
@@ -55,6 +57,9 @@ impl Waiting {
         let target = (&project.name, project.identity(), &targets);
         let whole = format!("{:?}", (caller, target, call.name(), &text, &call.request));
         let row = call.request.as_ref().filter(|_| call.tool.changes_one_row);
+        let custom = call.request.as_ref().filter(|_| call.tool.custom.is_some());
+        let content = custom.map(content_of);
+        let size = text.len() + content.as_ref().map_or(0, |it| it.to_string().len());
         Self {
             code: uuid::Uuid::new_v4().simple().to_string()[..8].to_uppercase(),
             record: record.clone(),
@@ -65,13 +70,41 @@ impl Waiting {
                 .request
                 .as_ref()
                 .map(|request| format!("{} {}", request.method, request.path)),
+            content: content.map(Arc::new),
             row: row.map(|request| (Request::get(&request.path), session.context.clone())),
             expires_at: Timestamp::now() + LIFE,
             is_approved: false,
             fingerprint: Sha256::digest(whole).into(),
-            size: text.len(),
+            size,
         }
     }
+}
+
+fn content_of(request: &Request) -> Value {
+    let query = request.query.iter();
+    let query = query.map(|(name, value)| format!("{name}={value}"));
+    let headers = request.headers.iter();
+    let headers = headers
+        .map(|(name, value)| format!("{name}: {}", String::from_utf8_lossy(value.as_bytes())));
+    let (body, files) = match &request.payload {
+        Payload::Empty => (&Value::Null, &[][..]),
+        Payload::Json(body) => (body, &[][..]),
+        Payload::Form(body, files) => (body, &files[..]),
+    };
+    let files = files
+        .iter()
+        .map(|file| format!("{}: {}", file.field, file.name));
+    let parts = [
+        ("query", Value::from_iter(query)),
+        ("headers", headers.collect()),
+        ("body", body.clone()),
+        ("files", files.collect()),
+    ];
+    let is_sent = |part: &Value| !part.is_null() && *part != json!([]);
+    parts
+        .into_iter()
+        .filter(|(_, part)| is_sent(part))
+        .collect()
 }
 
 #[derive(Default)]
