@@ -1,33 +1,39 @@
 //! Safe MCP tools over Rebase and PocketBase backends. `docs/architecture.md` is the map.
 
-pub mod backend;
-pub mod cli;
-pub mod control;
-pub mod daemon;
-pub mod environment;
+mod backend;
+mod cli;
+mod control;
+mod daemon;
+mod environment;
 #[cfg(test)]
 mod fuzz;
 mod gateway;
 mod ipc;
-pub mod jobs;
+mod jobs;
 mod json;
 mod log;
-pub mod mcp;
+mod mcp;
 mod platform;
-pub mod policy;
-pub mod projects;
+mod policy;
+mod projects;
 mod renewal;
 mod resources;
-pub mod results;
+mod results;
 mod rotating_file;
-pub mod session;
+mod session;
 mod setup;
-pub mod supervisor;
+mod supervisor;
 mod time;
-pub mod tools;
+mod tools;
+
+pub use backend::{Kind, Method, Payload, Reply, Request};
+pub use cli::main;
+pub use results::{Failure, Outcome, Output};
+pub use tools::custom::{Annotations, Declaration, Mistake, Reshape, register};
+pub use tools::{Answer, Arguments, Build, Call, Endpoint, Schema};
 
 /// Runs blocking work off the runtime's one thread.
-pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     match tokio::task::spawn_blocking(work).await {
         Ok(value) => value,
         Err(error) => std::panic::resume_unwind(Box::new(error)),

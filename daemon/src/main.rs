@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    rebase_mcpd::cli::main()
+    rebase_mcpd::main()
 }

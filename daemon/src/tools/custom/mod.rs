@@ -32,7 +32,7 @@ pub const PREFER: &str = "The tools listed first are this application's own: pre
 
 static REGISTERED: Mutex<Vec<Arc<Tool>>> = Mutex::new(Vec::new());
 
-/// Offers a tool in every session of this program. Call it before [`crate::cli::main`].
+/// Offers a tool in every session of this program. Call it before [`crate::main`].
 pub fn register(kind: Kind, declaration: Declaration) -> Result<(), Mistake> {
     let tool = declaration.into_tool(kind)?;
     REGISTERED.lock().unwrap().push(tool.into());

@@ -8,12 +8,9 @@ use rebase_mcp_proto::Home;
 use rebase_mcp_proto::handshake::{Hello, Purpose};
 use serde_json::{Value, json};
 
-use super::{Declaration, register};
-use crate::backend::Kind;
 use crate::daemon::{Daemon, Options};
-use crate::results::Output;
 use crate::session::Session;
-use crate::tools::Endpoint;
+use crate::{Declaration, Endpoint, Kind, Output, register};
 
 #[tokio::test]
 async fn a_program_declares_an_endpoint_and_reshapes_both_ways() {
