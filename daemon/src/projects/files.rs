@@ -2,6 +2,7 @@
 
 use std::io::{self, ErrorKind};
 use std::path::Path;
+use std::time::SystemTime;
 
 use jiff::Timestamp;
 use semver::Version;
@@ -36,8 +37,6 @@ pub struct Files {
     pub problems: Vec<String>,
     /// A `.env` exists and could not be read, so it may name a token that we do not know.
     pub(super) has_unusable_env: bool,
-    /// A watch on the directory does not see changes to a link's target.
-    pub(super) has_links: bool,
 }
 
 #[derive(Clone)]
@@ -113,12 +112,27 @@ impl Files {
 
     fn read_file(&mut self, directory: &Path, name: &str) -> Option<Vec<u8>> {
         let path = directory.join(name);
-        self.has_links |= path.symlink_metadata().ok()?.is_symlink();
+        // A directory that we may not enter is no part of the project.
+        path.symlink_metadata().ok()?;
         let problem = |error| {
             self.problems
                 .push(format!("{name} cannot be read: {error}."))
         };
         read_small(&path).map_err(problem).ok().flatten()
+    }
+}
+
+/// The size and time of each file that names a server or a key.
+#[derive(PartialEq)]
+pub(super) struct Stamps(Vec<Option<(u64, SystemTime)>>);
+
+impl Stamps {
+    pub fn of(directory: &Path) -> Self {
+        let stamp = |name| {
+            let metadata = directory.join(name).metadata().ok()?;
+            Some((metadata.len(), metadata.modified().ok()?))
+        };
+        Self(ENV_FILES.iter().chain(&STATE_FILES).map(stamp).collect())
     }
 }
 

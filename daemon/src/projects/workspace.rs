@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
-use super::files::kind_of;
+use super::files::{Stamps, kind_of};
 use super::watcher::Watcher;
 use super::{DevServer, Files, liveness, read_small};
 
-/// How long we trust what no watch covers: a process's life, or files that are not watched.
+/// How long we trust what a watch may miss: a process's life, a link's target, a network mount.
 const UNWATCHED_TRUST: Duration = Duration::from_millis(50);
-/// Network mounts accept a watch and then send no events.
+/// For the rest: the installed release, and a rewrite that keeps both size and time.
 const WATCHED_TRUST: Duration = Duration::from_secs(2);
 
 pub struct Workspace {
@@ -26,6 +26,8 @@ pub struct Workspace {
 struct View {
     files: Arc<Files>,
     read_at: Instant,
+    stamps: Stamps,
+    stamps_checked_at: Instant,
     /// The watcher's count when the files were read, if a watch covers them.
     watched_since: Option<u64>,
     liveness: Option<(Instant, bool)>,
@@ -80,22 +82,36 @@ impl Workspace {
                 let is_unchanged = view.watched_since == Some(changes);
                 let trust = match view.watched_since {
                     Some(_) if !is_unchanged => Duration::ZERO,
-                    Some(_) if !view.files.has_links => WATCHED_TRUST,
-                    _ => UNWATCHED_TRUST,
+                    Some(_) => WATCHED_TRUST,
+                    None => UNWATCHED_TRUST,
                 };
-                if view.read_at.elapsed() < trust {
+                if view.read_at.elapsed() < trust && view.has_same_stamps(&self.directory) {
                     return look(view);
                 }
                 (is_unchanged || self.watcher.watch(&self.directory)).then_some(changes)
             }
         };
+        // Taken first, so that a write during the reading shows at the next look.
+        let (read_at, stamps) = (Instant::now(), Stamps::of(&self.directory));
         let files = Arc::new(Files::read(&self.directory));
         look(slot.insert(View {
             files,
-            read_at: Instant::now(),
+            read_at,
+            stamps,
+            stamps_checked_at: read_at,
             watched_since,
             liveness: None,
         }))
+    }
+}
+
+impl View {
+    fn has_same_stamps(&mut self, directory: &Path) -> bool {
+        if self.stamps_checked_at.elapsed() < UNWATCHED_TRUST {
+            return true;
+        }
+        self.stamps_checked_at = Instant::now();
+        Stamps::of(directory) == self.stamps
     }
 }
 

@@ -1,6 +1,7 @@
 //! Following a workspace's `state.json` and `.env` as they change.
 
 use std::fs;
+use std::time::Duration;
 
 use rebase_mcp_tests::{
     Sandbox, Session, assert_contains, assert_lacks, json, wait_until, write_file,
@@ -51,6 +52,24 @@ fn edge_20_every_session_follows_a_server_that_starts_moves_changes_key_and_dies
         wait_for_url(session, "");
     }
     assert!(first.server.requests().is_empty());
+}
+
+#[test]
+fn a_change_that_sends_no_event_is_seen_within_100_ms() {
+    const PROMISED: Duration = Duration::from_millis(100);
+    let sandbox = Sandbox::new();
+    let shop = sandbox.workspace("shop");
+    let dev = DevServer::start(&sandbox, &shop, "first-key");
+    // A write through another name reaches no watch, like one on a network mount.
+    let other_name = sandbox.directory("elsewhere").join("state");
+    fs::hard_link(shop.join(".rebase/state.json"), &other_name).unwrap();
+    let mut session = sandbox.launch().dir(&shop).session();
+    for key in ["a-second-key", "and-a-third-key"] {
+        fs::write(&other_name, dev.state(key).to_string()).unwrap();
+        // A slow machine only waits longer, so this cannot fail by chance.
+        std::thread::sleep(PROMISED);
+        assert_eq!(token_sent(&mut session, None, &dev.server).unwrap(), key);
+    }
 }
 
 #[test]
