@@ -48,8 +48,8 @@ pub fn fit_json<'a>(
     let fitted = cut_rows(json, room, paging, advice).unwrap_or_else(|| shrink(json, room, 0));
     if fitted.contains(&format!(r#"{{"omitted":"{TOO_LARGE}""#)) {
         advice.push(
-            "Values marked \"omitted\" were over the result cap. Ask for fewer fields, or have a \
-             person raise REBASE_MCP_MAX_RESULT. Never write such a marker back."
+            "Values marked \"omitted\" were over the result cap. Ask for fewer rows or fields, or \
+             have a person raise REBASE_MCP_MAX_RESULT. Never write such a marker back."
                 .into(),
         );
     }
@@ -79,13 +79,11 @@ fn cut_rows(
     paging: Paging,
     advice: &mut Vec<String>,
 ) -> Option<Cow<'static, str>> {
-    let mut page = match paging.rows_key() {
-        Some(key) if json.starts_with('{') => Some((key, members(json, room)?)),
-        _ => None,
-    };
+    let mut page = members(json, room).and_then(|page| Some((paging.rows_key(&page)?, page)));
     let list = match &mut page {
         Some((key, members)) => std::mem::take(members.get_mut(*key)?),
-        None => json.into(),
+        None if json.starts_with('[') => json.into(),
+        None => return None,
     };
     let (rows, total) = first_rows(&list, room)?;
     let overhead = json.len() - list.len() + PAGING_SLACK;

@@ -19,18 +19,20 @@ pub enum Paging {
     RebaseRows,
     /// Rows under this key, beside `limit` and `offset`.
     Offset(&'static str),
-    /// `{items, nextPageToken}`
+    /// `{items, prefixes, nextPageToken}`, where files and folders share one page.
     RebaseStorage,
     /// `{items, page, perPage, totalItems, totalPages}`
     PocketBase,
 }
 
 impl Paging {
-    pub(super) fn rows_key(self) -> Option<&'static str> {
+    pub(super) fn rows_key(self, page: &Members) -> Option<&'static str> {
+        let length = |key| page.get(key).map(|list| list.len());
         match self {
             Self::Single => None,
             Self::Rows(key) | Self::Offset(key) => Some(key),
             Self::RebaseRows => Some("data"),
+            Self::RebaseStorage if length("prefixes") > length("items") => Some("prefixes"),
             Self::RebaseStorage | Self::PocketBase => Some("items"),
         }
     }

@@ -108,6 +108,13 @@ fn cut_users_and_files_do_not_promise_a_page_that_skips_rows() {
     let files = session.call("storage_list_objects", json!({}));
     assert_eq!(files.json().get("nextPageToken"), None);
     assert_contains!(files.advice(), "maxResults");
+
+    let listing = json!({"items": [], "prefixes": rows, "nextPageToken": "t"});
+    mock.on("*", Response::json(200, json!({"data": listing})));
+    let folders = session.call("storage_list_objects", json!({}));
+    let kept = folders.json()["prefixes"].as_array().unwrap().len();
+    assert_eq!(folders.json().get("nextPageToken"), None);
+    assert_contains!(folders.advice(), format!("maxResults {kept}"));
 }
 
 #[test]
