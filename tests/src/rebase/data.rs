@@ -62,7 +62,9 @@ impl State {
         wanted: impl Fn(&Value) -> bool,
     ) -> Result<usize, ApiError> {
         let collection = self.collection(slug)?;
-        let number = id.parse::<i64>().ok();
+        // Like the releases that read a key only as far as its digits go.
+        let number = id.split(|c: char| !c.is_ascii_digit()).next();
+        let number = number.and_then(|digits| digits.parse::<i64>().ok());
         let position = collection.rows.iter().position(|row| {
             row["id"].as_i64() == number && wanted(row) && collection.admits(caller, row)
         });

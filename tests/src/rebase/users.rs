@@ -82,12 +82,12 @@ impl State {
                 && role.is_none_or(|role| account.roles.contains(&role.into()))
         };
         let mut users: Vec<_> = self.accounts.iter().filter(found).map(describe).collect();
-        if let Some(key) = request.parameter("orderBy") {
-            users.sort_by_key(|user| user[key].to_string());
-        }
-        if request.parameter("orderDir") == Some("desc") {
+        let key = request.parameter("orderBy").unwrap_or("createdAt");
+        users.sort_by_key(|user| user.get(key).unwrap_or(&user["createdAt"]).to_string());
+        if request.parameter("orderDir") != Some("asc") {
             users.reverse();
         }
+        users.sort_by_key(|user| std::cmp::Reverse(user["roles"].as_array().unwrap().len()));
         let page: Vec<_> = users.iter().skip(offset).take(limit).collect();
         ok(json!({"users": page, "total": users.len(), "limit": limit, "offset": offset}))
     }

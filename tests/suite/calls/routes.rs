@@ -113,6 +113,14 @@ fn a_collection_or_id_cannot_name_another_data_route() {
             json!({"collection": "books", "id": "aggregate"}),
         ),
         ("list_documents", json!({"collection": "books/12"})),
+        (
+            "delete_document",
+            json!({"collection": "writers/4/books", "id": "7/reviews/3"}),
+        ),
+        (
+            "create_document",
+            json!({"collection": "books/12/history/5/revert", "data": {}}),
+        ),
     ] {
         session.call(tool, arguments).failed();
     }

@@ -1,5 +1,6 @@
 //! Reading and writing rows.
 
+use rebase_mcp_tests::http::Response;
 use rebase_mcp_tests::{Session, Value, assert_contains, column, json};
 
 use super::{any_rebase, stand_in, unique};
@@ -146,6 +147,40 @@ fn every_operator_selects_the_rows_it_should() {
             "{filter}"
         );
     }
+}
+
+#[test]
+fn a_condition_that_the_server_would_misread_is_refused() {
+    let (mut session, rebase) = stand_in();
+    for condition in [
+        json!(["is-null", false]),
+        json!(["is-not-null", "false"]),
+        json!(["not-in", ["x", null]]),
+        json!(["in", null]),
+        json!([">", null]),
+        json!(["like", ["a%", "b%"]]),
+        json!(["array-contains", ["sea", "sky"]]),
+    ] {
+        let arguments = json!({"collection": "books", "where": {"isbn": condition}});
+        assert_contains!(
+            session.call("list_documents", arguments).failed(),
+            "not valid"
+        );
+    }
+    assert!(rebase.requests().is_empty());
+}
+
+#[test]
+fn an_id_that_only_starts_with_a_rows_key_does_not_get_that_row() {
+    let (mut session, rebase) = stand_in();
+    rebase.insert("books", json!({"title": "Salt"}));
+    let uuid = "1f0c6a52-7d1e-4b7a-9c55-0e2f6d3b8a41";
+    let mut get = |id| session.call("get_document", json!({"collection": "books", "id": id}));
+    for id in [uuid, "1,2", "1.5"] {
+        assert_contains!(get(id).failed(), "No row has the id");
+    }
+    rebase.on("*", Response::json(200, json!({"key": uuid, "stock": 1})));
+    assert_eq!(get(uuid).json()["key"], uuid);
 }
 
 #[test]

@@ -140,6 +140,19 @@ fn edge_40_awkward_storage_keys_are_downloaded_and_deleted_exactly() {
 }
 
 #[test]
+fn a_bucket_never_leads_a_delete_to_another_file() {
+    let (mut session, rebase) = stand_in();
+    for key in ["a.png", "default/a.png", "media/a.png"] {
+        rebase.put_object(key, b"x");
+    }
+    let mut delete = |file| session.call("storage_delete_object", file);
+    delete(json!({"bucket": "media", "key": "a.png"})).failed();
+    delete(json!({"key": "local://media/a.png"})).failed();
+    delete(json!({"bucket": "default", "key": "default/a.png"})).ok();
+    assert_eq!(rebase.object_keys(), ["a.png", "media/a.png"]);
+}
+
+#[test]
 fn a_function_gets_its_method_path_and_payload() {
     let (mut session, _rebase) = any_rebase();
     let call = json!({"name": "echo", "method": "PUT", "path": "/shelf/4", "payload": {"n": null}});

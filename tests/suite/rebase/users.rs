@@ -57,9 +57,21 @@ fn users_past_the_first_twenty_five_can_be_reached() {
         .json();
     assert_eq!(
         column(&page["users"], "email"),
-        json!(["person25@example.test"])
+        json!(["person1@example.test"])
     );
     assert_eq!(page["total"], 27);
+}
+
+#[test]
+fn users_are_sorted_by_a_known_field_or_not_at_all() {
+    let (mut session, rebase) = stand_in();
+    for email in ["b@example.test", "a@example.test", "c@example.test"] {
+        rebase.add_user(email, &[]);
+    }
+    let sorted = session.call("list_users", json!({"orderBy": "email", "orderDir": "asc"}));
+    assert_eq!(sorted.json()["users"][0]["email"], "a@example.test");
+    let unknown = session.call("list_users", json!({"orderBy": "email:asc"}));
+    assert_contains!(unknown.failed(), "one of email");
 }
 
 #[test]

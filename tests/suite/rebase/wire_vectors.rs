@@ -24,6 +24,13 @@ const NOT_OFFERED: [(&str, &str); 15] = [
     ("storage-delete-source", "storageId"),
 ];
 
+/// Inputs that Rebase's client sends, and that its server then reads as something else.
+const MISREAD: [&str; 3] = [
+    "list-where-in-null-item",
+    "storage-delete-other-bucket",
+    "fn-get-drops-payload",
+];
+
 /// Requests of signing in, which no tool does.
 const SIGN_IN_REQUESTS: [&str; 6] = [
     "login",
@@ -97,6 +104,11 @@ fn requests_are_those_of_rebases_own_client() {
         let sent = mock.take_requests();
         if let Some((_, option)) = NOT_OFFERED.iter().find(|(known, _)| *known == id) {
             assert_contains!(result.failed(), format!("Unknown argument \"{option}\""));
+            assert!(sent.is_empty(), "{id}");
+            continue;
+        }
+        if MISREAD.contains(&id.as_str()) {
+            assert_contains!(result.failed(), "Nothing was");
             assert!(sent.is_empty(), "{id}");
             continue;
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use memchr::memmem;
 use serde_json::{Map, Value};
 
-use super::filter;
+use super::{filter, row_id};
 use crate::backend::{Backend, Method, Reply, Request, segment};
 use crate::results::{Failure, Outcome, Output, Paging, bare, marker, quoted};
 use crate::tools::Effect::{Destructive, Read, Write};
@@ -75,7 +75,7 @@ pub fn tools() -> [Tool; 6] {
         )
         .renamed("get_row")
         .describe("Get one row.")
-        .answer(pass_on_rows),
+        .answer(pass_on_row),
         tool("create_document", Write, create, [data()])
             .renamed("create_row")
             .describe("Create a row. Describe its collection first.")
@@ -121,7 +121,7 @@ fn tool(
 fn path(arguments: &Arguments) -> Result<String, Failure> {
     let collection = arguments.text("collection");
     let parts: Vec<_> = collection.split('/').collect();
-    let is_route = |part: &&str| ROUTE_WORDS.contains(part) || *part == "query";
+    let is_route = |part: &&str| ROUTE_WORDS.contains(part) || ["query", "history"].contains(part);
     if parts.len() % 2 == 0 || parts[1..].iter().any(is_route) || collection == "_batch" {
         return Err(Failure::new(format!(
             "{} is not the name of a collection.",
@@ -143,6 +143,14 @@ fn row(method: Method, arguments: &Arguments) -> Result<Request, Failure> {
             Failure::new(format!("The id \"{id}\" would reach another route."))
                 .advise("List the rows with a `where` on their key instead."),
         );
+    }
+    // The server decodes a nested path before it splits it, so no escape keeps a slash in the id.
+    if id.contains('/') && arguments.text("collection").contains('/') {
+        return Err(Failure::new(format!(
+            "In a nested collection, the id {} would reach another row.",
+            quoted(id)
+        ))
+        .advise("Name the row's own collection instead."));
     }
     Ok(Request::new(
         method,
@@ -238,6 +246,11 @@ fn leaves(mut relations: Vec<&str>) -> Vec<&str> {
         !next.is_some_and(|other| other.starts_with(&prefix))
     });
     relations
+}
+
+fn pass_on_row(call: &Call, reply: Reply) -> Outcome {
+    row_id::check(call.arguments.text("id"), &reply)?;
+    pass_on_rows(call, reply)
 }
 
 /// Passes rows on, less the files embedded in them unless those were asked for.

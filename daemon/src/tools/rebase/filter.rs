@@ -51,8 +51,8 @@ pub fn conditions(filter: &Map<String, Value>) -> Result<Vec<(String, String)>, 
                     quoted(column)
                 ))
                 .advise(format!(
-                    "Write [operator, value], as in [\"==\", 3], or a list of such pairs. The \
-                     operators are: {operators}"
+                    "Write [operator, value], as in [\"==\", 3], or a list of such pairs. Test \
+                     for null with [\"==\", null] or [\"!=\", null] only. The operators are: {operators}"
                 ))
             })?;
         if !RESERVED_KEYS.split(' ').any(|key| key == column) {
@@ -84,6 +84,9 @@ fn encode(pair: &Value) -> Option<String> {
     };
     let (_, code) = OPERATORS.into_iter().find(|(name, _)| operator == name)?;
     let list = |items: &[Value]| {
+        if items.is_empty() {
+            return Some(format!("{code}.(\\)"));
+        }
         let items: Option<Vec<_>> = items
             .iter()
             .map(|item| Some(escape(&scalar(item)?)))
@@ -91,10 +94,11 @@ fn encode(pair: &Value) -> Option<String> {
         Some(format!("{code}.({})", items?.join(",")))
     };
     match (code, operand) {
+        // The server ignores this operand, and would return the opposite rows.
+        ("isnull" | "notnull", _) if operand == false || operand == "false" => None,
         ("isnull", _) | ("eq", Value::Null) => Some("isnull.null".into()),
         ("notnull", _) | ("neq", Value::Null) => Some("notnull.null".into()),
-        (_, Value::Array(items)) if items.is_empty() => Some(format!("{code}.(\\)")),
-        (_, Value::Array(items)) => list(items),
+        ("eq" | "neq" | "in" | "nin" | "csa", Value::Array(items)) => list(items),
         // The server would read `in.x` as equal to that very text, and quietly match nothing.
         ("in" | "nin" | "csa", _) => list(std::slice::from_ref(operand)),
         _ => {
@@ -115,8 +119,9 @@ fn scalar(value: &Value) -> Option<String> {
     match value {
         Value::String(text) => Some(text.clone()),
         Value::Number(number) => Some(whole_without_fraction(number.clone()).to_string()),
-        Value::Bool(_) | Value::Null => Some(value.to_string()),
-        Value::Array(_) | Value::Object(_) => None,
+        Value::Bool(_) => Some(value.to_string()),
+        // A query string has no null: the server would compare with the text "null".
+        Value::Null | Value::Array(_) | Value::Object(_) => None,
     }
 }
 

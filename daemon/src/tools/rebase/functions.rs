@@ -1,5 +1,7 @@
 //! The project's own backend functions.
 
+use serde_json::json;
+
 use crate::backend::{Method, Reply, Request, segment};
 use crate::results::{Failure, Outcome, Output};
 use crate::tools::Shape::{Choice, Object, String as Text};
@@ -43,10 +45,14 @@ fn request(arguments: &Arguments) -> Result<Request, Failure> {
         method,
         format!("/api/functions/{}{separator}{path}", segment("name", name)?),
     );
-    Ok(match arguments.get("payload") {
-        Some(payload) if request.method != Method::GET => request.json(payload.clone()),
-        _ => request,
-    })
+    match arguments.get("payload") {
+        Some(payload) if request.method != Method::GET => Ok(request.json(payload.clone())),
+        Some(payload) if *payload != json!({}) => Err(Failure::new(
+            "A GET has no body, so the function would run without the payload. Nothing was done.",
+        )
+        .advise("Put the values in `path`, as in ?weeks=2, or use another method.")),
+        _ => Ok(request),
+    }
 }
 
 /// A function may answer with anything, and has run all the same.

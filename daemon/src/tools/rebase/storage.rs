@@ -98,23 +98,31 @@ async fn download_url(call: &Call, backend: &Backend) -> Outcome {
     answer(json!({"url": url, "metadata": metadata}))
 }
 
-/// The escaped path of an object, built the way Rebase's client builds it.
+/// The escaped path of an object. The server reads a leading `default/` as the bucket, and any
+/// other bucket as a folder of that one.
 fn object_path(arguments: &Arguments) -> Result<String, Failure> {
     let given = arguments.text("key");
-    let local = given.strip_prefix("local://");
-    let in_cloud = given.strip_prefix("s3://").or(given.strip_prefix("gs://"));
-    let key = local
-        .or(in_cloud.map(|rest| rest.split_once('/').map_or("", |(_, key)| key)))
-        .unwrap_or(given);
-    let folder = key.split_once('/').map(|(folder, _)| folder);
-    let prefix = match arguments.optional_text("bucket") {
-        Some(bucket) => (folder != Some(bucket)).then_some(bucket),
-        // The server strips one leading `default/`, which here is a real folder.
-        None => folder
-            .filter(|f| local.is_none() && f.eq_ignore_ascii_case("default"))
-            .map(|_| "default"),
+    let (in_key, key) = match given.split_once("://") {
+        Some(("local", rest)) => rest
+            .split_once('/')
+            .map_or((None, rest), |(bucket, key)| (Some(bucket), key)),
+        // Such an address has the provider's name for the default bucket.
+        Some(("s3" | "gs", rest)) => (None, rest.split_once('/').map_or("", |(_, key)| key)),
+        _ => (None, given),
     };
-    let parts = prefix
+    let is_default = |name: &str| name.eq_ignore_ascii_case("default");
+    let buckets = [in_key, arguments.optional_text("bucket")];
+    if let Some(other) = buckets.into_iter().flatten().find(|name| !is_default(name)) {
+        return Err(Failure::new(format!(
+            "Rebase would take the bucket {} for a folder, and reach another file. Nothing was done.",
+            quoted(other)
+        ))
+        .advise("For a file that is listed with no `bucket` argument, give only its fullPath as `key`."));
+    }
+    let folder = key.split_once('/').map(|(folder, _)| folder);
+    let names_bucket = buckets.iter().any(Option::is_some) || folder.is_some_and(is_default);
+    let parts = names_bucket
+        .then_some("default")
         .into_iter()
         .chain(key.split('/'))
         .map(|part| segment("key", part));

@@ -10,6 +10,8 @@ use crate::tools::{Action, Call, Effect, Endpoint, Target, Tool, optional, requi
 
 const USERS: &str = "/api/admin/users";
 const USER: &str = "/api/admin/users/{uid}";
+/// The server takes a name that it does not know for `createdAt`.
+const SORT_KEYS: &[&str] = &["email", "displayName", "createdAt", "updatedAt"];
 const SEARCH_PAGE: usize = 100;
 /// Ends the search on a backend that ignores `offset`.
 const MAX_SEARCHED: usize = 100_000;
@@ -19,13 +21,13 @@ pub fn tools() -> [Tool; 6] {
     let reset = Action::Backend(|call, backend| Box::pin(reset_password(call, backend)));
     [
         tool("list_users", Read, Endpoint::get(USERS))
-            .describe("List users, 25 by default.")
+            .describe("List users, 25 by default. Those with more roles sort first.")
             .takes([
                 optional("limit", Number),
                 optional("offset", Number),
                 optional("search", Text).about("Part of an email or name"),
-                optional("orderBy", Text),
-                optional("orderDir", Choice(&["asc", "desc"])),
+                optional("orderBy", Choice(SORT_KEYS)),
+                optional("orderDir", Choice(&["asc", "desc"])).about("Default desc"),
             ])
             .paged(Paging::Offset("users")),
         tool("create_user", Write, Endpoint::post(USERS))
