@@ -47,7 +47,12 @@ impl Session {
             self.daemon.projects.registry.check_writable()?;
         }
         if Path::new(&name).is_absolute() {
-            let missing = || Failure::new(format!("{} is not a directory.", quoted(&name)));
+            let missing = || {
+                Failure::new(format!(
+                    "{} is not a directory of a project.",
+                    quoted(&name)
+                ))
+            };
             let directory = place::from_root(Path::new(&name), &self.context.environment)
                 .ok_or_else(missing)?;
             let name = directory.to_string_lossy();
