@@ -72,6 +72,15 @@ impl Policy {
         }
     }
 
+    pub fn at_most(self, loosest: Level) -> Self {
+        Self {
+            lasting: self.lasting.min(loosest),
+            temporary: self
+                .temporary
+                .map(|(level, until)| (level.min(loosest), until)),
+        }
+    }
+
     /// Whether it allows more than `other` at any time from now on.
     pub fn is_looser_than(&self, other: &Self) -> bool {
         let now = Timestamp::now();

@@ -33,6 +33,24 @@ fn a_policy_holds_at_once_survives_a_crash_and_shows_its_time_left() {
 }
 
 #[test]
+fn a_damaged_registry_still_forbids_and_no_longer_allows() {
+    let (scene, local) = (Staging::new(), backend());
+    let on_local = scene.launch.envs(local.environment());
+    loosen(&scene.launch, &["staging", "allow"]);
+    tighten(&on_local, "default");
+    scene.sandbox.kill_daemon();
+    write_file(scene.sandbox.state().join("registry/sled/db"), "noise");
+
+    let mut session = on_local.session();
+    session.read(None).ok();
+    assert_contains!(session.write(None).failed(), "is read-only");
+    let elsewhere = scene.launch.dir(scene.sandbox.workspace("blog"));
+    let mut session = elsewhere.env("REBASE_BASE_URL", REMOTE).session();
+    assert_contains!(session.write(None).failed(), "Remote changes are off");
+    assert_eq!((changes(&local), changes(&scene.proxy)), (0, 0));
+}
+
+#[test]
 fn when_its_time_is_up_the_lasting_policy_is_back() {
     let scene = Staging::new();
     tighten(&scene.launch, "staging");

@@ -97,6 +97,9 @@ fn a_damaged_or_newer_store_is_reported_and_left_untouched() {
         let sandbox = Sandbox::new();
         let (registry, server) = (sandbox.state().join("registry"), backend());
         install_first_format(&sandbox);
+        // Leaves a snapshot, which must not hide the damage.
+        listed(&sandbox.launch(), "staging");
+        sandbox.run(&["stop"]).ok();
         damage(&registry);
         let before = files_in(&registry);
 
@@ -125,6 +128,30 @@ fn a_damaged_or_newer_store_is_reported_and_left_untouched() {
         sandbox.run(&["stop"]).ok();
         assert!(files_in(&registry) == before, "the store was changed");
     }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn an_unchanged_registry_is_read_without_sled_and_a_broken_snapshot_costs_nothing() {
+    let sandbox = Sandbox::new();
+    let launch = sandbox.launch();
+    let starts_with_sled = |name| {
+        launch.run(&["restart"]).ok();
+        assert_eq!(listed(&launch, name)["baseUrl"], REMOTE);
+        let threads = fs::read_dir(format!("/proc/{}/task", sandbox.daemon_pid().unwrap()));
+        let mut threads = threads.unwrap().flatten();
+        threads.any(|thread| {
+            fs::read_to_string(thread.path().join("comm")).is_ok_and(|name| name.contains("sled"))
+        })
+    };
+    for name in ["first", "second"] {
+        launch.run(&["project", "add", name, "--url", REMOTE]).ok();
+        assert!(starts_with_sled(name));
+        assert!(!starts_with_sled(name));
+    }
+    write_file(sandbox.state().join("registry.snapshot"), "{");
+    assert!(starts_with_sled("first"));
+    assert!(!starts_with_sled("first"));
 }
 
 #[cfg(unix)]

@@ -1,6 +1,7 @@
 //! What outlives the daemon: registered projects, each workspace's choice, and policies. Reads come
 //! from memory. A change is on disk before it is visible or acknowledged.
 
+mod snapshot;
 mod state;
 mod store;
 
@@ -51,6 +52,7 @@ impl Registry {
                 Err(problem) => {
                     crate::log::write(&problem);
                     state.problem = Some(problem);
+                    state.keep_restrictions(store.last_known());
                 }
             }
             *shared.state.write().unwrap() = state;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::policy::{Binding, Policy};
+use crate::policy::{Binding, Level, Policy};
 use crate::projects::Entry;
 
 #[derive(Default)]
@@ -52,6 +52,15 @@ impl Change {
 }
 
 impl State {
+    /// Takes from contents that may be out of date only what they forbid.
+    pub(super) fn keep_restrictions(&mut self, changes: Vec<Change>) {
+        for change in changes {
+            if let Change::Policy(binding, Some(policy)) = change {
+                self.policies.insert(binding, policy.at_most(Level::Local));
+            }
+        }
+    }
+
     pub(super) fn apply(&mut self, change: Change) {
         fn set<K: Ord, V>(map: &mut BTreeMap<K, V>, key: K, value: Option<V>) {
             match value {

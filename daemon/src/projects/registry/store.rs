@@ -2,7 +2,7 @@
 //!
 //! sled writes to whatever it opens, and quietly drops what it cannot read. So we read a copy, and
 //! call it damaged when it lacks the revision that the stamp says was acknowledged. The database
-//! itself is opened only for a change.
+//! itself is opened only for a change, and even the copy only when the snapshot is out of date.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -10,11 +10,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
 
 use super::Change;
+use super::snapshot::{REVISION_KEY, Snapshot, checksum};
 
 const FORMAT: u32 = 1;
-const REVISION_KEY: &[u8] = b"revision";
 
 #[derive(Serialize, Deserialize)]
 struct Stamp {
@@ -58,14 +59,20 @@ impl Store {
             ));
         }
         // sled panics on some damage.
-        let read =
-            std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| self.read_copy(stamp?)));
+        let read = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| self.contents(stamp?)));
         read.unwrap_or_else(|_| Err(anyhow::anyhow!("it cannot be opened"))).map_err(|error| {
             format!(
                 "The registry in {place} is damaged or unreadable ({error:#}). It was left untouched. \
                  Restore that directory or move it aside, then run `rebase-mcpd restart`."
             )
         })
+    }
+
+    /// The latest contents that could be read, for when the store no longer can.
+    pub fn last_known(&self) -> Vec<Change> {
+        Snapshot::load(&self.snapshot_path())
+            .unwrap_or_default()
+            .changes
     }
 
     pub fn write(&mut self, changes: &[Change]) -> anyhow::Result<()> {
@@ -99,6 +106,13 @@ impl Store {
         database.flush()?;
         // sled's flush is no fsync on Linux, and after a power cut the stamp must not be ahead.
         let _ = File::open(self.database_path().join("db")).and_then(|file| file.sync_data());
+        // A read-only policy has to hold even if the store is damaged before it is next read.
+        if changes
+            .iter()
+            .any(|change| matches!(change, Change::Policy(..)))
+        {
+            let _ = Snapshot::take(&database, None).and_then(|now| now.save(&self.snapshot_path()));
+        }
         (self.database, self.revision) = (Some(database), revision);
         // The change is safe. A stamp that lags only notices damage later.
         if let Err(error) = self.write_stamp(revision) {
@@ -107,29 +121,36 @@ impl Store {
         Ok(())
     }
 
-    fn read_copy(&mut self, stamp: Stamp) -> anyhow::Result<Vec<Change>> {
+    fn contents(&mut self, stamp: Stamp) -> anyhow::Result<Vec<Change>> {
+        let is_current = |saved: &Snapshot| {
+            checksum(&self.database_path()).is_ok_and(|now| saved.checksum == Some(now))
+                && saved.revision >= stamp.revision
+        };
+        let snapshot = match Snapshot::load(&self.snapshot_path()).filter(is_current) {
+            Some(saved) => saved,
+            None => self.read_copy(&stamp)?,
+        };
+        self.revision = snapshot.revision;
+        Ok(snapshot.changes)
+    }
+
+    fn read_copy(&self, stamp: &Stamp) -> anyhow::Result<Snapshot> {
         let copy =
             tempfile::tempdir().or_else(|_| tempfile::tempdir_in(self.directory.join("..")))?;
         if self.database_path().exists() {
             copy_tree(&self.database_path(), copy.path())?;
         }
+        let checksum = checksum(copy.path())?;
         let database = match config(copy.path()).temporary(true).open() {
             // A crash while the database was being created, before anything was acknowledged.
-            Err(_) if stamp.revision == 0 => return Ok(Vec::new()),
+            Err(_) if stamp.revision == 0 => return Ok(Snapshot::default()),
             database => database?,
         };
-        let mut changes = Vec::new();
-        for record in database.iter() {
-            match record? {
-                (key, value) if key == REVISION_KEY => {
-                    self.revision = serde_json::from_slice(&value)?
-                }
-                (_, value) => changes.push(serde_json::from_slice(&value)?),
-            }
-        }
-        let (found, expected) = (self.revision, stamp.revision);
+        let snapshot = Snapshot::take(&database, Some(checksum))?;
+        let (found, expected) = (snapshot.revision, stamp.revision);
         ensure!(found >= expected, "it holds {found} of {expected} changes");
-        Ok(changes)
+        let _ = snapshot.save(&self.snapshot_path());
+        Ok(snapshot)
     }
 
     fn stamp(&self) -> anyhow::Result<Stamp> {
@@ -161,6 +182,11 @@ impl Store {
     fn database_path(&self) -> PathBuf {
         self.directory.join("sled")
     }
+
+    /// Beside the registry, so that restoring one does not bring back an old snapshot too.
+    fn snapshot_path(&self) -> PathBuf {
+        self.directory.with_extension("snapshot")
+    }
 }
 
 fn config(path: &Path) -> sled::Config {
@@ -171,14 +197,11 @@ fn config(path: &Path) -> sled::Config {
 }
 
 fn copy_tree(from: &Path, to: &Path) -> anyhow::Result<()> {
-    for entry in fs::read_dir(from)? {
+    for entry in WalkDir::new(from).min_depth(1) {
         let entry = entry?;
-        let target = to.join(entry.file_name());
-        match entry.file_type()? {
-            kind if kind.is_dir() => {
-                fs::create_dir(&target)?;
-                copy_tree(&entry.path(), &target)?;
-            }
+        let target = to.join(entry.path().strip_prefix(from)?);
+        match entry.file_type() {
+            kind if kind.is_dir() => fs::create_dir(&target)?,
             kind if kind.is_file() => {
                 std::io::copy(&mut File::open(entry.path())?, &mut File::create(target)?)?;
             }
