@@ -2,6 +2,7 @@
 //! a value, so a limit on the text's length bounds neither its memory nor its time.
 
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
+use serde_json::{Map, Value};
 
 const MOST_VALUES: usize = 500_000;
 /// Shorter text can do no harm, so an ordinary call pays nothing.
@@ -11,6 +12,30 @@ const HARMLESS_LENGTH: usize = 8 << 10;
 const REPARSED_KEY: &str = "$serde_json::private::RawValue";
 /// How serde_json hands a visitor a number that it keeps digit for digit.
 const NUMBER_KEY: &str = "$serde_json::private::Number";
+
+/// Work on more bytes than this would hold up other sessions, so it leaves the runtime's thread.
+pub const LARGE: usize = 64 << 10;
+
+/// Whether the tree takes more than [`LARGE`] bytes. Looks at no more than that.
+pub fn is_large(members: &Map<String, Value>) -> bool {
+    fn spend(value: &Value, budget: usize) -> Option<usize> {
+        let budget = budget.checked_sub(size_of::<Value>())?;
+        match value {
+            Value::String(text) => budget.checked_sub(text.len()),
+            Value::Array(items) => items
+                .iter()
+                .try_fold(budget, |left, item| spend(item, left)),
+            Value::Object(members) => spend_on_members(members, budget),
+            _ => Some(budget),
+        }
+    }
+    fn spend_on_members(members: &Map<String, Value>, budget: usize) -> Option<usize> {
+        members.iter().try_fold(budget, |left, (key, value)| {
+            spend(value, left.checked_sub(key.len())?)
+        })
+    }
+    spend_on_members(members, LARGE).is_none()
+}
 
 /// The error completes a sentence such as "The request …". Broken JSON is left to the real parse.
 pub fn check_size(text: &[u8]) -> Result<(), &'static str> {

@@ -4,6 +4,7 @@ pub mod convert;
 mod encode;
 mod handler;
 mod outbox;
+mod parse;
 mod resources;
 mod transport;
 
@@ -26,6 +27,7 @@ pub async fn serve(session: Arc<Session>, lines: Lines, outbox: Outbox) {
         lines,
         outbox,
         has_asked: false,
+        parsing: None,
     };
     let service = match handshake {
         // The client shook hands with an earlier daemon, and will not do so again.

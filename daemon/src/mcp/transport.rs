@@ -3,24 +3,17 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use rebase_mcp_proto::frame::{Downstream, INVALID_REQUEST, error_message, id_text};
+use futures_util::future::BoxFuture;
+use rebase_mcp_proto::frame::{Downstream, error_message};
 use rmcp::RoleServer;
-use rmcp::model::{
-    CallToolRequest, CallToolRequestParams, ClientJsonRpcMessage, ClientRequest, GetMeta,
-    JsonObject, JsonRpcMessage, JsonRpcVersion2_0, RequestId, RequestMetaObject,
-    ServerJsonRpcMessage,
-};
-use serde::Deserialize;
-use serde_json::Value;
-use serde_json::value::RawValue;
+use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage, ServerJsonRpcMessage};
 
 use super::Outbox;
 use super::encode::encode;
+use super::parse::{Parsed, Refusal, parse};
 use crate::ipc::Lines;
 use crate::json;
 use crate::session::Session;
-
-const INVALID_PARAMS: i32 = -32602;
 
 pub struct Transport {
     pub session: Arc<Session>,
@@ -28,6 +21,23 @@ pub struct Transport {
     pub outbox: Outbox,
     /// Whether we have sent the client a request on this connection.
     pub has_asked: bool,
+    /// A large line's parse. It is kept here, since rmcp drops `receive` at any other event.
+    pub parsing: Option<BoxFuture<'static, Parsed>>,
+}
+
+impl Transport {
+    async fn next(&mut self) -> Option<Parsed> {
+        let parsing = match &mut self.parsing {
+            Some(parsing) => parsing,
+            None => match self.lines.next().await? {
+                line if line.len() <= json::LARGE => return Some(parse(&line)),
+                line => (self.parsing).insert(Box::pin(crate::blocking(move || parse(&line)))),
+            },
+        };
+        let parsed = parsing.await;
+        self.parsing = None;
+        Some(parsed)
+    }
 }
 
 impl rmcp::transport::Transport<RoleServer> for Transport {
@@ -43,8 +53,8 @@ impl rmcp::transport::Transport<RoleServer> for Transport {
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
-        while let Some(line) = self.lines.next().await {
-            match parse(&line) {
+        while let Some(parsed) = self.next().await {
+            match parsed {
                 // Before the handshake, rmcp would end the session over a stray response.
                 Ok(JsonRpcMessage::Response(_) | JsonRpcMessage::Error(_)) if !self.has_asked => {}
                 Ok(message) => return Some(message),
@@ -65,120 +75,4 @@ impl rmcp::transport::Transport<RoleServer> for Transport {
     async fn close(&mut self) -> Result<(), Infallible> {
         Ok(())
     }
-}
-
-struct Refusal {
-    id: String,
-    code: i32,
-    reason: String,
-}
-
-#[derive(Deserialize)]
-struct Envelope<'a> {
-    #[serde(borrow)]
-    id: Option<&'a RawValue>,
-    method: Option<String>,
-    #[serde(borrow)]
-    jsonrpc: Option<&'a RawValue>,
-    #[serde(borrow)]
-    params: Option<&'a RawValue>,
-}
-
-#[derive(Deserialize)]
-struct CallParams {
-    name: String,
-    #[serde(default)]
-    arguments: Value,
-    #[serde(rename = "_meta")]
-    meta: Option<RequestMetaObject>,
-}
-
-/// A refusal is `None` when the message is not one that gets an answer.
-fn parse(line: &[u8]) -> Result<ClientJsonRpcMessage, Option<Refusal>> {
-    let text = String::from_utf8_lossy(line);
-    json::check_size(line).map_err(|why| unreadable(&text, format!("The request {why}.")))?;
-    let envelope: Envelope =
-        serde_json::from_str(&text).map_err(|error| unreadable(&text, explain(&error)))?;
-    let id = envelope.id.filter(|_| envelope.method.is_some());
-    let refuse = |code, reason: String| id.and_then(id_text).map(|id| Refusal { id, code, reason });
-    if matches!(text, std::borrow::Cow::Owned(_)) {
-        return Err(refuse(
-            INVALID_REQUEST,
-            "The request is not valid UTF-8.".into(),
-        ));
-    }
-    if serde_json::from_str::<JsonRpcVersion2_0>(envelope.jsonrpc.map_or("", RawValue::get))
-        .is_err()
-    {
-        return Err(refuse(
-            INVALID_REQUEST,
-            "\"jsonrpc\" must be \"2.0\".".into(),
-        ));
-    }
-    let request_id = id.and_then(|id| match id.get().parse() {
-        Ok(number) => Some(RequestId::Number(number)),
-        Err(_) => Some(RequestId::String(
-            serde_json::from_str::<String>(id.get()).ok()?.into(),
-        )),
-    });
-    match (envelope.method.as_deref(), request_id) {
-        // rmcp tries each kind of request in turn on a copy, which is too slow for every call.
-        (Some("tools/call"), Some(id)) => call(envelope.params.map_or("", RawValue::get))
-            .map(|request| JsonRpcMessage::request(request, id))
-            .map_err(|error| refuse(INVALID_PARAMS, explain(&error))),
-        (_, id) => match serde_json::from_str(&text) {
-            Ok(request @ JsonRpcMessage::Request(_)) => Ok(request),
-            // rmcp takes a request that it cannot read for whatever else fits, which has no answer.
-            Ok(_) if id.is_some() => Err(refuse(
-                INVALID_REQUEST,
-                "The request cannot be read.".into(),
-            )),
-            other => other.map_err(|error| refuse(INVALID_REQUEST, explain(&error))),
-        },
-    }
-}
-
-/// The shim reads less of a message than we do, and waits for an answer to all it took for requests.
-fn unreadable(text: &str, reason: String) -> Option<Refusal> {
-    #[derive(Deserialize)]
-    struct Identified<'a> {
-        #[serde(borrow)]
-        id: &'a RawValue,
-    }
-    Some(Refusal {
-        id: id_text(serde_json::from_str::<Identified>(text).ok()?.id)?,
-        code: INVALID_REQUEST,
-        reason,
-    })
-}
-
-fn call(params: &str) -> serde_json::Result<ClientRequest> {
-    let CallParams {
-        name,
-        arguments,
-        meta,
-    } = serde_json::from_str(params)?;
-    let arguments: Option<JsonObject> = match arguments {
-        Value::Object(arguments) => Some(arguments),
-        // Some clients encode objects twice.
-        Value::String(text) => json::check_size(text.as_bytes())
-            .map_err(|why| serde::de::Error::custom(format!("it {why}")))
-            .and_then(|()| serde_json::from_str(&text))?,
-        other => serde_json::from_value(other)?,
-    };
-    let params = CallToolRequestParams::new(name).with_arguments(arguments.unwrap_or_default());
-    let mut request = ClientRequest::CallToolRequest(CallToolRequest::new(params));
-    *request.get_meta_mut() = meta.unwrap_or_default();
-    Ok(request)
-}
-
-fn explain(error: &serde_json::Error) -> String {
-    let error = error.to_string();
-    if error.starts_with("recursion limit") {
-        return "The request is over the limit of 128 levels of JSON.".into();
-    }
-    format!(
-        "The request cannot be read: {}.",
-        &error[..error.floor_char_boundary(200)]
-    )
 }

@@ -1,5 +1,6 @@
 //! One client of the daemon: its own directory and environment, and what it has been told.
 
+mod aside;
 mod catalog;
 mod choice;
 mod context;
@@ -16,6 +17,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, RwLock};
 
+use futures_util::FutureExt;
 use jiff::Timestamp;
 use rebase_mcp_proto::handshake::Hello;
 use serde_json::{Map, Value};
@@ -196,25 +198,35 @@ impl Session {
             self.remember(|memory| memory.has_called = true);
         }
         self.tidy_keychain();
-        let _turn = self.take_turn(&tool, &arguments).await;
+        let goes_aside = aside::is_needed(&tool, &arguments);
+        let mut turn = self.take_turn(&tool, &arguments, goes_aside).await;
         let progress = Progress::default();
-        if !tool.is_long {
+        if !tool.is_long && !goes_aside {
             return Some(dispatch(self, tool, name, arguments, progress).await);
         }
         let (session, name) = (self.clone(), name.to_owned());
         let (own_tool, own_progress) = (tool.clone(), progress.clone());
-        let work =
-            async move { dispatch(&session, own_tool, &name, arguments, own_progress).await };
-        Some(
-            self.daemon
-                .jobs
-                .run(self, &tool, progress, Box::pin(work), reporter)
-                .await,
-        )
+        let mut work =
+            async move { dispatch(&session, own_tool, &name, arguments, own_progress).await }
+                .boxed();
+        if goes_aside {
+            work = aside::run(work, turn.take()).boxed();
+        }
+        Some(if tool.is_long {
+            let jobs = &self.daemon.jobs;
+            jobs.run(self, &tool, progress, work, reporter).await
+        } else {
+            work.await
+        })
     }
 
     /// Waits for this session's earlier changes to projects that the call depends on.
-    async fn take_turn(&self, tool: &Tool, arguments: &Map<String, Value>) -> Option<DropGuard> {
+    async fn take_turn(
+        &self,
+        tool: &Tool,
+        arguments: &Map<String, Value>,
+        goes_aside: bool,
+    ) -> Option<DropGuard> {
         let text = |name| {
             let given = arguments.get(name).map(plain_text);
             given.filter(|text| !text.is_empty())
@@ -225,7 +237,7 @@ impl Session {
             (Target::Daemon, effect) if effect.changes() => {
                 Some(self.turns.take(text("name").as_deref()))
             }
-            _ => None,
+            _ => goes_aside.then(|| self.turns.take(None)),
         };
         let reached = || match tool.target {
             Target::Daemon if tool.name == PROJECT_LIST || tool.effect == Effect::Select => None,

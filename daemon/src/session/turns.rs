@@ -11,6 +11,7 @@ pub struct Turns(Mutex<Vec<Turn>>);
 #[derive(Clone)]
 pub struct Turn {
     /// The project that is being added or removed. A switch has none, since it concerns every call.
+    /// Nor has a call on its way to another thread, which nothing may overtake.
     project: Option<String>,
     done: CancellationToken,
 }

@@ -60,16 +60,22 @@ fn a_slow_call_holds_up_no_other() {
 
 #[test]
 fn a_cancelled_call_drops_its_request_and_is_not_answered() {
-    let (mut session, mock) = answering(Response::hang(), &[("REBASE_MCP_TIMEOUT", "600")]);
-    let id = session.start_call("list_roles", json!({}));
-    mock.wait_for_request("GET /api/admin/roles");
+    let large = json!({"collection": "books", "data": {"text": "x".repeat(100_000)}});
+    for (tool, arguments, route) in [
+        ("list_roles", json!({}), "GET /api/admin/roles"),
+        ("create_document", large, "POST /api/data/books"),
+    ] {
+        let (mut session, mock) = answering(Response::hang(), &[("REBASE_MCP_TIMEOUT", "600")]);
+        let id = session.start_call(tool, arguments);
+        mock.wait_for_request(route);
 
-    session.cancel(id);
-    wait_until("the connection to be closed", || {
-        mock.open_connections() == 0
-    });
-    assert_recovers(&mut session, &mock);
-    assert_eq!(json!(session.take_unclaimed()), json!([]));
+        session.cancel(id);
+        wait_until("the connection to be closed", || {
+            mock.open_connections() == 0
+        });
+        assert_recovers(&mut session, &mock);
+        assert_eq!(json!(session.take_unclaimed()), json!([]));
+    }
 }
 
 #[test]

@@ -183,6 +183,21 @@ fn calls_that_are_sent_together_keep_their_order_around_additions_and_switches()
     assert_eq!((changes(&scene.red), changes(&green)), (1, 2));
 }
 
+#[test]
+fn a_switch_does_not_overtake_a_large_write() {
+    let mut scene = two();
+    let large = json!({"collection": "books", "data": {"pages": vec![0; 100_000]}});
+    let calls = [
+        ("rebase_project_switch", json!({"name": "blue"})),
+        ("create_document", large),
+        ("rebase_project_switch", json!({"name": "red"})),
+    ];
+    for id in calls.map(|(tool, arguments)| scene.other.start_call(tool, arguments)) {
+        scene.other.finish_call(id).ok();
+    }
+    assert_eq!((changes(&scene.red), changes(&scene.blue)), (0, 1));
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn a_switch_does_not_overtake_a_write_that_waits_for_an_addition_or_looks_for_its_server() {
