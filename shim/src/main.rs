@@ -2,6 +2,7 @@
 
 mod envelope;
 mod ledger;
+mod output;
 mod relay;
 
 use std::io::{self, BufRead, Read};
@@ -39,7 +40,7 @@ fn main() -> ExitCode {
     } else if has_flag(&["--help", "-h"]) {
         println!("{HELP}");
     } else if let Err(error) = serve() {
-        relay::warn(&error.to_string());
+        output::warn(&error.to_string());
         return ExitCode::FAILURE;
     }
     ExitCode::SUCCESS

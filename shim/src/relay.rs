@@ -1,7 +1,5 @@
 //! Carries lines between the client and whichever daemon is current. Nothing is ever resent.
 
-use std::borrow::Cow;
-use std::fs::File;
 use std::io::{self, BufRead, Write};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -9,14 +7,13 @@ use std::time::Duration;
 use rebase_mcp_proto::frame::{Downstream, INTERNAL_ERROR, INVALID_REQUEST, error_message};
 use rebase_mcp_proto::handshake::{Hello, Purpose};
 use rebase_mcp_proto::launch::{self, Link};
-use rebase_mcp_proto::{Home, is_newer, platform, version};
+use rebase_mcp_proto::{Home, is_newer, version};
 use serde_json::value::RawValue;
 
 use crate::envelope::{self, Incoming};
-use crate::ledger::{Batch, Ledger, Open};
+use crate::ledger::{Ledger, Open};
+use crate::output::{Batch, Output, warn};
 
-/// Past this we stop reading, which bounds what a client that never reads can pile up.
-const MAX_OPEN_REQUESTS: usize = 1024;
 /// The answers to a batch are all held until the last one is there.
 const MAX_BATCH: usize = 1000;
 /// Lets `printf … | rebase-mcp` see its answers, and still ends before an editor's SIGKILL.
@@ -29,7 +26,7 @@ const OUTCOME_UNKNOWN: &str = "The connection to rebase-mcpd was lost, so the ou
 /// Lock order: `uplink`, then `output`, then `ledger`.
 pub struct Relay {
     uplink: Mutex<Uplink>,
-    output: Mutex<File>,
+    output: Mutex<Output>,
     ledger: Mutex<Ledger>,
     resume: Mutex<Option<String>>,
 }
@@ -41,15 +38,11 @@ struct Uplink {
     writer: Option<Box<dyn Write + Send>>,
 }
 
-pub fn warn(message: &str) {
-    let _ = writeln!(io::stderr(), "[rebase-mcp] {message}");
-}
-
 impl Relay {
     pub fn new() -> io::Result<Arc<Self>> {
         Ok(Arc::new(Self {
             uplink: Mutex::default(),
-            output: Mutex::new(platform::unbuffered_stdout()?),
+            output: Mutex::new(Output::new()?),
             ledger: Mutex::default(),
             resume: Mutex::default(),
         }))
@@ -74,7 +67,7 @@ impl Relay {
                 for item in items {
                     self.route(item.get().as_bytes(), Some(batch.clone()));
                 }
-                deliver(&mut self.output.lock().unwrap(), Some(batch), None);
+                self.output.lock().unwrap().deliver(Some(batch), None);
             }
             _ if line.is_empty() => {}
             _ => self.route(line, None),
@@ -95,7 +88,7 @@ impl Relay {
         launch::poll(LAST_ANSWERS_PATIENCE, || {
             // Holding the output shows that no answer is still on its way out.
             let _output = self.output.try_lock().ok()?;
-            (self.ledger.lock().unwrap().len() == 0).then_some(())
+            self.ledger.lock().unwrap().is_empty().then_some(())
         });
     }
 
@@ -112,7 +105,7 @@ impl Relay {
     }
 
     fn send_request(self: &Arc<Self>, id: String, message: &[u8], mut batch: Option<Batch>) {
-        let has_room = || (self.ledger.lock().unwrap().len() < MAX_OPEN_REQUESTS).then_some(());
+        let has_room = || self.ledger.lock().unwrap().has_room().then_some(());
         while launch::poll(Duration::from_secs(60), has_room).is_none() {}
         if self.ledger.lock().unwrap().is_open(&id) {
             let reason = "Another request with this id is still open.";
@@ -134,6 +127,7 @@ impl Relay {
                 id.clone(),
                 Open {
                     link: uplink.number,
+                    length: message.len(),
                     batch,
                 },
             );
@@ -221,7 +215,7 @@ impl Relay {
             match Downstream::parse(&line) {
                 Some(Downstream::Answer { id, message }) => self.settle(id, Some(message)),
                 Some(Downstream::Message(message)) => {
-                    deliver(&mut self.output.lock().unwrap(), None, Some(message));
+                    self.output.lock().unwrap().deliver(None, Some(message));
                 }
                 Some(Downstream::Resume(value)) => {
                     *self.resume.lock().unwrap() = Some(String::from_utf8_lossy(value).into());
@@ -290,16 +284,13 @@ impl Relay {
         let mut output = self.output.lock().unwrap();
         let open = self.ledger.lock().unwrap().close(id);
         if let Some(open) = open {
-            deliver(&mut output, open.batch, answer);
+            output.deliver(open.batch, answer);
         }
     }
 
     fn refuse(&self, id: &str, code: i32, reason: &str, batch: Option<Batch>) {
-        deliver(
-            &mut self.output.lock().unwrap(),
-            batch,
-            Some(&error_message(id, code, reason)),
-        );
+        let error = error_message(id, code, reason);
+        self.output.lock().unwrap().deliver(batch, Some(&error));
     }
 }
 
@@ -310,26 +301,5 @@ impl Uplink {
         self.writer
             .as_mut()
             .is_some_and(|writer| writer.write_all(&line).is_ok())
-    }
-}
-
-/// Writes a message with its line end, or hands it to its batch, which goes out when complete.
-fn deliver(output: &mut File, batch: Option<Batch>, message: Option<&[u8]>) {
-    let line = match batch {
-        Some(batch) => batch
-            .release(message.map(<[u8]>::trim_ascii_end))
-            .map(Cow::Owned),
-        None => message.map(Cow::Borrowed),
-    };
-    let line = line.map(|line| {
-        if line.ends_with(b"\n") {
-            line
-        } else {
-            [&line, &b"\n"[..]].concat().into()
-        }
-    });
-    if line.is_some_and(|line| output.write_all(&line).is_err()) {
-        // The client is gone.
-        std::process::exit(0);
     }
 }

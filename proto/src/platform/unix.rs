@@ -106,6 +106,19 @@ pub fn unbuffered_stdout() -> io::Result<File> {
     Ok(io::stdout().as_fd().try_clone_to_owned()?.into())
 }
 
+/// Lets a long line into a pipe whole, where its reader would have to be woken for every 64 KiB.
+#[cfg(target_os = "linux")]
+pub fn widen_pipe(pipe: &File, length: usize) {
+    use std::os::fd::AsRawFd;
+    if length > 64 << 10 {
+        // SAFETY: this takes no pointer, and fails harmlessly on what is not a pipe.
+        unsafe { libc::fcntl(pipe.as_raw_fd(), libc::F_SETPIPE_SZ, 256 << 10) };
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn widen_pipe(_: &File, _: usize) {}
+
 /// The process that started this one.
 pub struct Parent(u32);
 

@@ -30,6 +30,9 @@ pub fn unbuffered_stdout() -> io::Result<File> {
     Ok(io::stdout().as_handle().try_clone_to_owned()?.into())
 }
 
+/// A pipe keeps the size that it was made with.
+pub fn widen_pipe(_: &File, _: usize) {}
+
 /// Opens or replaces a file that a reader, a rename or a virus scanner may hold for an instant.
 pub fn retry_while_in_use<T>(mut operation: impl FnMut() -> io::Result<T>) -> io::Result<T> {
     let is_in_use = |error: &io::Error| {

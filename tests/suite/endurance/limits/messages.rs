@@ -109,3 +109,20 @@ fn a_reply_of_tiny_values_is_cut_without_building_them() {
     assert_contains!(read(format!("{{{keys}\"data\":[]}}")).body(), "too large");
     read(format!(r#"{{"data":[{},{file}]}}"#, reparsed(300)));
 }
+
+#[test]
+fn large_calls_that_are_sent_together_wait_in_the_client() {
+    let mut capped = Capped::with(|launch, _| launch.env("REBASE_MCP_TIMEOUT", "0.2"));
+    capped.mock.on("POST /api/data/a", Response::hang());
+    let arguments = json!({"collection": "a", "data": {"text": "x".repeat(8 << 20)}});
+    let params = json!({"name": "create_document", "arguments": arguments}).to_string();
+    for id in 100..120 {
+        let head = format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call""#);
+        capped
+            .session
+            .send_line(format!(r#"{head},"params":{params}}}"#));
+    }
+    for id in 100..120 {
+        assert_contains!(capped.session.response(id), "did not answer within");
+    }
+}
