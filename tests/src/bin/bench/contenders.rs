@@ -43,6 +43,20 @@ impl Arena {
         }
     }
 
+    /// Leaves a daemon with the store open.
+    pub fn change_registry(&self) {
+        let url = "--url=https://staging.invalid";
+        self.sandbox.run(&["project", "add", "staging", url]).ok();
+    }
+
+    /// Leaves no daemon, and a registry that has not changed since it was last read.
+    pub fn register_project(&self) {
+        self.change_registry();
+        for command in ["restart", "status", "stop"] {
+            self.sandbox.run(&[command]).ok();
+        }
+    }
+
     pub fn command(&self, contender: Contender) -> std::process::Command {
         let mut node = self.launch.command(node());
         match contender {

@@ -18,17 +18,7 @@ pub fn start() {
     // Listing tools reaches no backend.
     let arena = || Arena::new("http://127.0.0.1:9", &stub::token());
     let (warm, cold, registered) = (arena(), arena(), arena());
-    registered
-        .sandbox
-        .run(&[
-            "project",
-            "add",
-            "staging",
-            "--url",
-            "https://staging.invalid",
-        ])
-        .ok();
-    registered.sandbox.run(&["stop"]).ok();
+    registered.register_project();
     warm.sandbox.run(&["start"]).ok();
     let in_rebase = warm
         .launch
@@ -75,45 +65,47 @@ pub fn start() {
 
 pub fn memory() {
     let pocketbase = pocketbase_with_posts(20);
-    let totals = ALL.map(|contender| {
+    let total = |contender, has_registry| {
         let measure = |_| {
             let arena = Arena::new(&pocketbase.url(), pocketbase.token());
-            let sessions: Vec<_> = (0..SESSIONS)
-                .map(|_| arena.session(contender, 20))
-                .collect();
-            // `status` would name the daemon too, but runs code that no session has needed.
-            let started = arena.sandbox.run(&["start"]).ok().stdout;
-            let daemon = started
-                .split(['(', ')', ' '])
-                .find_map(|word| word.parse().ok())
-                .unwrap();
-            let pids = sessions
-                .iter()
-                .map(StdioClient::pid)
-                .chain((contender == Contender::Ours).then_some(daemon));
-            pids.map(megabytes).sum()
+            if has_registry {
+                arena.register_project();
+            }
+            ten_sessions(&arena, contender)
         };
         let total = median((0..3).map(measure).collect());
-        println!("  {contender:20} {total:7.1} MB (PSS) for {SESSIONS} sessions");
+        let note = if has_registry { ", a registry" } else { "" };
+        println!("  {contender:20} {total:7.1} MB (PSS) for {SESSIONS} sessions{note}");
         total
-    });
-    verdict("memory", totals[1].min(totals[2]) / totals[0], 20.0);
+    };
+    let [ours, baseline, supabase] = ALL.map(|contender| total(contender, false));
+    let (peer, registered) = (baseline.min(supabase), total(Contender::Ours, true));
+    verdict("memory", peer / ours, 20.0);
+    verdict("memory, a registry", peer / registered, 20.0);
+}
+
+fn ten_sessions(arena: &Arena, contender: Contender) -> f64 {
+    let sessions: Vec<_> = (0..SESSIONS)
+        .map(|_| arena.session(contender, 20))
+        .collect();
+    // `status` would name the daemon too, but runs code that no session has needed.
+    let started = arena.sandbox.run(&["start"]).ok().stdout;
+    let daemon = started
+        .split(['(', ')', ' '])
+        .find_map(|word| word.parse().ok())
+        .unwrap();
+    let pids = sessions
+        .iter()
+        .map(StdioClient::pid)
+        .chain((contender == Contender::Ours).then_some(daemon));
+    pids.map(megabytes).sum()
 }
 
 pub fn idle() {
     let pocketbase = pocketbase_with_posts(1);
     let arena = Arena::new(&pocketbase.url(), pocketbase.token());
     // With the store open and a session attached, as on a working day.
-    arena
-        .sandbox
-        .run(&[
-            "project",
-            "add",
-            "staging",
-            "--url",
-            "https://staging.invalid",
-        ])
-        .ok();
+    arena.change_registry();
     let _session = arena.session(Contender::Ours, 1);
     let daemon = arena.sandbox.daemon_pid().unwrap();
     let before = processor_times(daemon);

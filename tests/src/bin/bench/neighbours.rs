@@ -5,21 +5,25 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use rebase_mcp_tests::RebaseProject;
 use serde_json::json;
 
-use crate::client::{StdioClient, checked};
+use crate::client::{StdioClient, checked, tool_call};
 use crate::contenders::{Arena, Contender};
 use crate::features::{Interfaces, run};
 use crate::footprint::megabytes;
 use crate::samples::Samples;
 use crate::stub;
 
+const CALLS: usize = 10_000;
+
 pub fn delay() {
     let arena = Arena::new(&stub::start(20), &stub::token());
     let (mut quiet, call) = (arena.session(Contender::Ours, 20), Contender::Ours.list(20));
     let mut measure = |neighbour: &str| {
-        let samples = Samples::of(2000, || _ = quiet.exchange(&call));
+        let samples = Samples::of(CALLS, || _ = quiet.exchange(&call));
         checked(quiet.last_answer());
         let daemon = megabytes(arena.sandbox.daemon_pid().unwrap());
-        println!("  {neighbour:34} {samples}   daemon {daemon:5.1} MB");
+        // A rare stall costs only one call each time, and so would not show in a percentile.
+        let worst = samples.percentile(100);
+        println!("  {neighbour:34} {samples}   worst {worst:7.3} ms   daemon {daemon:5.1} MB");
     };
     measure("none");
 
@@ -45,6 +49,18 @@ pub fn delay() {
     beside(&mut measure, "a session reading 25 MB replies", || {
         _ = checked(greedy.exchange(&call))
     });
+
+    let file = json!({"name": "a.bin", "base64": "AAAA".repeat((10 << 20) / 3)});
+    for (neighbour, value) in [
+        ("a session uploading 10 MiB files", file),
+        ("a session writing 400,000 values", json!(vec![0; 400_000])),
+    ] {
+        let arguments = json!({"collection": "posts", "data": {"value": value}});
+        let write = tool_call("pb_create_record", arguments);
+        beside(&mut measure, neighbour, || {
+            _ = checked(flooder.exchange(&write))
+        });
+    }
 
     let project = RebaseProject::new(&arena.sandbox, "noisy");
     project.behave(json!({"flood": true}));

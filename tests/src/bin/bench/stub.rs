@@ -1,6 +1,6 @@
-//! A backend that is not the limit: it answers every GET from a prepared buffer.
+//! A backend that is not the limit: it answers every request from a prepared buffer.
 
-use std::io::{Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::Arc;
 
@@ -41,6 +41,11 @@ pub fn start(rows: usize) -> String {
             "GET /",
             json!({"items": rows, "page": 1, "perPage": count, "totalItems": count, "totalPages": 1}),
         ),
+        // Passes for a signed-in account, and for a new row.
+        (
+            "POST /",
+            json!({"record": {"id": "me", "collectionId": "users", "collectionName": "users"}}),
+        ),
     ];
     let routes = Arc::new(routes.map(|(prefix, body)| {
         let (body, head) = (
@@ -63,20 +68,23 @@ pub fn start(rows: usize) -> String {
     url
 }
 
-fn serve(mut stream: TcpStream, routes: &[(&str, String)]) -> Option<()> {
+fn serve(stream: TcpStream, routes: &[(&str, String)]) -> Option<()> {
     stream.set_nodelay(true).ok()?;
-    let (mut request, mut length) = ([0; 8192], 0);
+    let (mut input, mut head) = (BufReader::new(&stream), String::new());
     loop {
-        length += stream
-            .read(&mut request[length..])
-            .ok()
-            .filter(|&count| count > 0)?;
-        if request[..length].ends_with(b"\r\n\r\n") {
-            let (_, response) = routes
-                .iter()
-                .find(|(prefix, _)| request.starts_with(prefix.as_bytes()))?;
-            stream.write_all(response.as_bytes()).ok()?;
-            length = 0;
+        head.clear();
+        while !head.ends_with("\r\n\r\n") {
+            input.read_line(&mut head).ok().filter(|&count| count > 0)?;
         }
+        let mut lines = head.lines();
+        if let Some(length) = lines.find_map(|line| line.strip_prefix("content-length: ")) {
+            io::copy(
+                &mut (&mut input).take(length.parse().ok()?),
+                &mut io::sink(),
+            )
+            .ok()?;
+        }
+        let (_, response) = routes.iter().find(|(prefix, _)| head.starts_with(prefix))?;
+        (&stream).write_all(response.as_bytes()).ok()?;
     }
 }
