@@ -145,6 +145,13 @@ fn secrets_are_masked_at_any_depth_and_large_values_are_summarised() {
         "link": "postgres://ann:hidden-6@db.invalid/app?password=hidden-7",
         "note": format!("Use {TOKEN} or rk_live_hidden-8_0123456789."),
         "pairs": [{"key": "smtp_password", "value": "hidden-11"}, {"name": "theme", "value": "dark"}],
+        "texts": [
+            "host=db password=hidden-16",
+            "X-Api-Key: hidden-17",
+            "Bearer hidden-18",
+            "https://app.invalid/#access_token=hidden-19",
+            "-----BEGIN PRIVATE KEY-----\nhidden-20",
+        ],
         "body": "x".repeat(100_000),
         "rows": vec![1; 10_000],
     });

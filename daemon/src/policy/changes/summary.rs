@@ -12,6 +12,7 @@ const MASK: &str = "[redacted]";
 /// The arguments that hold SQL.
 const CODE: [&str; 2] = ["query", "sql"];
 const SHORT_SECRET_NAMES: [&str; 7] = ["base64", "pass", "pwd", "pin", "otp", "jwt", "cookie"];
+const SECRET_LABELS: [&str; 2] = ["Bearer ", "PRIVATE KEY-----"];
 
 /// `arguments` as they may be stored: secrets masked, large values summarised.
 pub fn summarise(arguments: &serde_json::Map<String, Value>, masker: &Masker) -> Value {
@@ -64,6 +65,19 @@ fn without_secret_literals(code: &str) -> String {
         Some(first) if words.any(is_secret_argument) => format!("{}{MASK}", &code[..first]),
         _ => code.into(),
     }
+}
+
+/// Where a secret begins that its text announces, as in `password=…` or `Authorization: …`.
+/// Nothing says where it ends.
+fn start_of_labelled_secret(text: &str) -> Option<usize> {
+    let after_names = text.match_indices(['=', ':']).filter_map(|(sign, _)| {
+        let before = text[..sign].trim_end_matches([' ', '"', '\'']);
+        let mut words = before.rsplit(|c: char| !c.is_ascii_alphanumeric() && !"_-".contains(c));
+        is_secret_argument(words.next()?).then_some(sign + 1)
+    });
+    let labels = SECRET_LABELS.iter();
+    let after_labels = labels.filter_map(|label| Some(text.find(label)? + label.len()));
+    after_names.take(1).chain(after_labels).min()
 }
 
 /// A Rebase API key or a JSON Web Token, whatever field it is in.
@@ -132,9 +146,13 @@ impl Summary<'_> {
             _ => {
                 let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"_-.".contains(c));
                 let tokens = words.filter(|word| is_token(word));
-                tokens.fold(self.masker.apply(text), |text, token| {
+                let masked = tokens.fold(self.masker.apply(text), |text, token| {
                     text.replace(token, MASK)
-                })
+                });
+                match start_of_labelled_secret(&masked) {
+                    Some(start) => format!("{}{MASK}", &masked[..start]),
+                    None => masked,
+                }
             }
         }
     }
