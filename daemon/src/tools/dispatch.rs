@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use super::{
-    Action, Arguments, Dialect, Effect, Progress, Shape, Tool, custom, optional, pocketbase,
+    Action, Arguments, Dialect, Effect, Progress, Shape, Tool, custom, optional, pocketbase, rebase,
 };
 use crate::backend::{Backend, Kind, Reply, Request};
 use crate::results::{self, Body, Failure, Framing, Outcome, Output, ToolResult};
@@ -103,7 +103,10 @@ pub async fn act(call: &mut Call, destination: &impl Destination) -> Outcome {
         (Action::Request(_), Some(request), _) => {
             let backend = destination.backend(call).await?;
             let reply = match backend.kind {
-                Kind::Rebase => backend.send(request).await?,
+                Kind::Rebase => {
+                    rebase::row_id::confirm(call, &backend, &request).await?;
+                    backend.send(request).await?
+                }
                 Kind::PocketBase => {
                     pocketbase::exchange(call, &backend, request, destination.local()).await?
                 }

@@ -184,6 +184,23 @@ fn an_id_that_only_starts_with_a_rows_key_does_not_get_that_row() {
 }
 
 #[test]
+fn an_id_that_only_starts_with_a_rows_key_does_not_change_that_row() {
+    let (mut session, rebase) = stand_in();
+    rebase.insert("books", json!({"title": "Salt"}));
+    let before = rebase.rows("books");
+    let uuid = "1f0c6a52-7d1e-4b7a-9c55-0e2f6d3b8a41";
+    let row = json!({"collection": "books", "id": uuid});
+    let change = json!({"collection": "books", "id": uuid, "data": {"title": "Tide"}});
+    session.call("update_document", change).failed();
+    session.call("delete_document", row.clone()).failed();
+    assert_eq!(rebase.rows("books"), before);
+
+    rebase.on("*", Response::json(200, json!({"id": uuid, "stock": 1})));
+    session.call("delete_document", row).ok();
+    assert_eq!(rebase.last_request().method, "DELETE");
+}
+
+#[test]
 fn rows_are_sorted_paged_and_searched() {
     let (mut session, _rebase) = any_rebase();
     let books = json!([

@@ -6,7 +6,7 @@ mod cron;
 pub mod documents;
 mod filter;
 mod functions;
-mod row_id;
+pub mod row_id;
 mod schema_plan;
 mod storage;
 mod users;

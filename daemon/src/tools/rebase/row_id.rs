@@ -3,14 +3,29 @@
 
 use serde_json::Value;
 
-use crate::backend::Reply;
+use crate::backend::{Backend, Reply, Request};
 use crate::results::{Failure, quoted};
-use crate::tools::plain_text;
+use crate::tools::{Call, plain_text};
 
 /// Joins the parts of a composite key.
 const SEPARATOR: &str = ":::";
 /// The most columns that a key has in Postgres.
 const MOST_PARTS: usize = 32;
+
+/// Before a row is changed by an id that could be misread, asks which row the backend takes it for.
+pub async fn confirm(call: &Call, backend: &Backend, change: &Request) -> Result<(), Failure> {
+    let id = call.arguments.text("id");
+    if !call.tool.changes_one_row || misreadings(id).next().is_none() {
+        return Ok(());
+    }
+    let look = Request::get(&change.path).query("deleted", "include");
+    let reply = backend.send(look).await?;
+    match reply.status.as_u16() {
+        // A key may be allowed to change what it cannot read.
+        403 | 404 => Ok(()),
+        _ => check(id, &reply.successful()?),
+    }
+}
 
 /// Fails if the backend answered `id` with the row of another key.
 pub fn check(id: &str, reply: &Reply) -> Result<(), Failure> {
