@@ -52,11 +52,12 @@ pub async fn review(daemon: &Daemon, code: &str) -> Result<Review, Failure> {
         };
         row = Some(read.await.map_err(|failure| failure.message));
     }
+    let parse = |text: &str| serde_json::from_str(text).map_err(anyhow::Error::from);
     Ok(Review {
         call: summary(&waiting),
         route: waiting.route,
-        arguments: Value::clone(&waiting.arguments),
-        content: waiting.content.as_deref().cloned(),
+        arguments: parse(&waiting.arguments)?,
+        content: waiting.content.as_deref().map(parse).transpose()?,
         row,
     })
 }

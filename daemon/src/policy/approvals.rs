@@ -29,11 +29,12 @@ pub struct Waiting {
     pub project: Project,
     /// The remote things that it would change.
     pub targets: Vec<Binding>,
-    pub arguments: Arc<Value>,
+    /// As JSON text, since a tree can take fifty times the memory.
+    pub arguments: Arc<str>,
     /// The method and path that would be sent.
     pub route: Option<String>,
     /// The rest of a custom tool's request, which its arguments need not resemble.
-    pub content: Option<Arc<Value>>,
+    pub content: Option<Arc<str>>,
     /// Reads the one row that it would change, as the refused session would.
     pub row: Option<(Request, Context)>,
     pub expires_at: Timestamp,
@@ -51,26 +52,25 @@ impl Waiting {
         targets: Vec<Binding>,
         record: &Record,
     ) -> Self {
-        let arguments = Value::Object(call.arguments.0.clone());
-        let text = arguments.to_string();
+        let text = serde_json::to_string(&call.arguments.0).expect("arguments are plain data");
         let caller = (&record.client, &record.workspace);
         let target = (&project.name, project.identity(), &targets);
         let whole = format!("{:?}", (caller, target, call.name(), &text, &call.request));
         let row = call.request.as_ref().filter(|_| call.tool.changes_one_row);
         let custom = call.request.as_ref().filter(|_| call.tool.custom.is_some());
-        let content = custom.map(content_of);
-        let size = text.len() + content.as_ref().map_or(0, |it| it.to_string().len());
+        let content = custom.map(|request| content_of(request).to_string());
+        let size = text.len() + content.as_ref().map_or(0, String::len);
         Self {
             code: uuid::Uuid::new_v4().simple().to_string()[..8].to_uppercase(),
             record: record.clone(),
             project: project.clone(),
             targets,
-            arguments: arguments.into(),
+            arguments: text.into(),
             route: call
                 .request
                 .as_ref()
                 .map(|request| format!("{} {}", request.method, request.path)),
-            content: content.map(Arc::new),
+            content: content.map(Arc::from),
             row: row.map(|request| (Request::get(&request.path), session.context.clone())),
             expires_at: Timestamp::now() + LIFE,
             is_approved: false,

@@ -3,7 +3,7 @@
 use rebase_mcp_tests::http::Response;
 use rebase_mcp_tests::{RebaseProject, Sandbox, assert_contains, column, json};
 
-use super::Capped;
+use super::{Capped, zeros};
 
 fn remote() -> Capped {
     Capped::with(|launch, proxy| {
@@ -50,4 +50,16 @@ fn the_oldest_call_that_awaits_approval_makes_room() {
     assert_eq!(waiting, json!(offered[1..]));
     let (offered, waiting) = refuse(9, 8_000_000);
     assert_eq!(waiting, json!(offered[1..]));
+}
+
+#[test]
+fn calls_of_tiny_values_await_approval_in_the_room_of_their_text() {
+    let mut capped = remote();
+    for number in 0..6 {
+        let arguments = format!(
+            r#"{{"collection":"a{number}","data":{{"a":{}}}}}"#,
+            zeros(490_000)
+        );
+        assert_contains!(capped.call("create_document", &arguments), "not local");
+    }
 }
