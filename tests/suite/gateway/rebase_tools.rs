@@ -313,3 +313,22 @@ fn read_only_removes_the_writing_tools_and_their_scopes() {
     );
     assert!(site.data_requests().is_empty());
 }
+
+#[test]
+fn an_id_is_no_way_to_guess_a_rows_values() {
+    let site = Site::start();
+    site.rebase
+        .insert("books", json!({"title": "Salt", "page": 4711}));
+    let before = site.rebase.rows("books");
+    let client = site.gateway.connect(ADA, "data:write data:delete");
+    let [right, wrong] = ["1:::4711x", "1:::4712x"].map(|id| {
+        let row = json!({"collection": "books", "id": id});
+        client
+            .call("delete_document", row)
+            .failed()
+            .text()
+            .replace(id, "")
+    });
+    assert_eq!(right, wrong);
+    assert_eq!(site.rebase.rows("books"), before);
+}
