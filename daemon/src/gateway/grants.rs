@@ -30,6 +30,8 @@ pub struct Grant {
     /// Where the person consented. Background renewals tell the backend this address.
     pub address: IpAddr,
     pub scopes: Scopes,
+    /// The gateway was read-only, so the consent page described `full` as reading.
+    pub is_full_for_reading: bool,
     pub granted_at: Timestamp,
     pub refreshed_at: Timestamp,
     /// Once this has passed, the grant only waits for its login to be signed out.

@@ -88,6 +88,11 @@ impl Gateway {
         grant: &Grant,
         address: Address,
     ) -> Result<Option<(Backend, Account)>> {
+        if grant.is_full_for_reading && !self.settings.vocabulary.is_read_only {
+            let reason = "its person agreed to reading, and the gateway is no longer read-only";
+            self.end_grant(&grant.id, reason).await?;
+            return Ok(None);
+        }
         let login = self.open_login(grant)?;
         if !login.has_expired()
             && let Some(live) = self.identify(&login.token, address).await?

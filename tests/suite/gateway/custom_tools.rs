@@ -168,3 +168,31 @@ fn on_rebase_a_custom_tool_needs_a_declared_scope_or_full_access() {
         assert_contains!(client.call("app_echo_text", arguments()).ok(), "hello");
     }
 }
+
+#[test]
+fn a_custom_update_is_no_way_to_read() {
+    let file = r#"
+        [[tool]]
+        name = "notes_edit_note"
+        description = "Change a note."
+        method = "PATCH"
+        path = "/api/collections/notes/records/{id}"
+        input_schema = { type = "object", properties = { id = { type = "string" } } }
+
+        [[scope]]
+        name = "edit"
+        description = "Edit your notes"
+        methods = ["PATCH"]
+        paths = ["/api/collections/notes/records/*"]
+    "#;
+    let pocketbase = pocketbase_with_notes("");
+    let plan = Plan::pocketbase(&pocketbase.url());
+    let gateway = plan.with_file("--tools", file).start();
+    let note = json!({"id": pocketbase.records("notes")[0]["id"]});
+    let writer = gateway.connect(ADA, "data:write:notes");
+    writer.assert_needs("data:read:notes", "notes_edit_note", note.clone());
+    for scope in ["data:write:notes data:read:notes", "edit"] {
+        let client = gateway.connect(ADA, scope);
+        assert_contains!(client.call("notes_edit_note", note.clone()).ok(), ADA);
+    }
+}

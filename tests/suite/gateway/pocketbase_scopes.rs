@@ -289,3 +289,33 @@ fn a_batch_item_cannot_forge_its_address() {
         .call("pb_run_batch", batch(&[item]));
     assert_contains!(result.failed(), "cannot have headers");
 }
+
+#[test]
+fn an_upload_to_a_text_field_does_not_tell_a_writer_whether_it_is_empty() {
+    let (pocketbase, gateway) = start();
+    let note = pocketbase.records("notes")[0].take();
+    let empty = pocketbase.create_record("notes", json!({"owner": note["owner"]}));
+    let writer = gateway.connect(ADA, "data:write:notes");
+    let [of_filled, of_empty] = [note, empty].map(|note| {
+        let data = json!({"text+": {"name": "a", "base64": "YQ=="}});
+        let update = json!({"collection": "notes", "id": note["id"], "data": data});
+        writer.call("pb_update_record", update).failed().to_string()
+    });
+    assert_eq!(of_filled, of_empty);
+}
+
+#[test]
+fn consent_to_read_everything_does_not_become_full_access() {
+    let pocketbase = pocketbase_with_notes("");
+    let plan = Plan::pocketbase(&pocketbase.url());
+    let gateway = plan.env("REBASE_MCP_READ_ONLY", "true").start();
+    let [everything, data] = ["full", "data:read"].map(|scope| gateway.connect(ADA, scope));
+    let gateway = gateway.restart();
+    assert_eq!(everything.at(&gateway).status(), 200);
+
+    let writable = gateway.plan.clone().env("REBASE_MCP_READ_ONLY", "false");
+    drop(gateway);
+    let gateway = writable.start();
+    assert_eq!(everything.at(&gateway).status(), 401);
+    assert_eq!(data.at(&gateway).status(), 200);
+}

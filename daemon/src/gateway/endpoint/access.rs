@@ -109,6 +109,13 @@ impl<'a> Access<'a> {
         if request.path != HEALTH {
             for part in batch::parts(request).ok_or_else(unjudgeable)? {
                 self.judge_request(&part, &mut ordinary).await?;
+                // Its answer may have a schema to keep to, and so cannot be withheld.
+                if call.tool.custom.is_some()
+                    && !self.declared_scope_reaches(&part.method, &part.path, str::eq)
+                    && let Some(collection) = self.unreadable_update(&part)
+                {
+                    self.require_data(READ, collection)?;
+                }
             }
         }
         Ok(())
@@ -119,19 +126,26 @@ impl<'a> Access<'a> {
         if self.is_unlimited() || call.tool.custom.is_some() || !call.effect.changes() {
             return false;
         }
-        let may_read = |collection: &str| self.scopes.covers(&format!("{READ}:{collection}"));
         if self.is_one_of_the_eight(&call.tool) {
             let collection = call.arguments.text("collection");
-            return call.tool.name == "update_document" && !may_read(collection);
+            return call.tool.name == "update_document" && !self.may_read(collection);
         }
         let parts = call.request.as_ref().and_then(batch::parts);
-        parts.into_iter().flatten().any(|part| {
-            matches!(part.method, Method::PATCH | Method::PUT)
-                && !self.declared_scope_reaches(&Method::GET, &part.path, str::eq)
-                && self
-                    .data_route(&part.method, &part.path)
-                    .is_some_and(|(_, collection)| !may_read(collection))
-        })
+        let mut parts = parts.into_iter().flatten();
+        parts.any(|part| self.unreadable_update(&part).is_some())
+    }
+
+    /// The collection of a PocketBase update whose record the connection may not read.
+    fn unreadable_update<'r>(&self, request: &'r Request) -> Option<&'r str> {
+        let (_, collection) = self.data_route(&request.method, &request.path)?;
+        let is_readable = self.may_read(collection)
+            || self.declared_scope_reaches(&Method::GET, &request.path, str::eq);
+        let is_update = matches!(request.method, Method::PATCH | Method::PUT);
+        (is_update && !is_readable).then_some(collection)
+    }
+
+    fn may_read(&self, collection: &str) -> bool {
+        self.scopes.covers(&format!("{READ}:{collection}"))
     }
 
     fn judge_arguments(&self, call: &Call) -> Result<(), Denial> {

@@ -25,7 +25,7 @@ use crate::{
         log,
         pages::{self, Problem},
         redirect,
-        scopes::Scopes,
+        scopes::{FULL, Scopes},
         secrets::Digest,
     },
 };
@@ -108,6 +108,7 @@ async fn create_grant(
         account_id: account.id,
         account_name: printable(&account.name, 200),
         address: address.0,
+        is_full_for_reading: gateway.settings.vocabulary.is_read_only && scopes.contains(FULL),
         scopes,
         granted_at: now,
         refreshed_at: now,

@@ -110,13 +110,15 @@ impl Update<'_> {
                 return Err(failure.advise(AS_TEXT));
             }
         };
-        let holds_one = |field: &&str| stored[field].as_str().is_some_and(|it| !it.is_empty());
-        if let Some(field) = appended.into_iter().find(holds_one) {
-            return Err(Failure::new(format!(
-                "The field {} holds one value, so nothing can be added to it. Nothing was done.",
-                quoted(field)
-            ))
-            .advise("To replace the stored file, leave out the \"+\"."));
+        for field in appended {
+            // The caller may have no right to read, so a refusal must say nothing of other fields.
+            if stored[field].is_string() && self.has_file(backend, &stored[field], local).await? {
+                return Err(Failure::new(format!(
+                    "The field {} holds one value, so nothing can be added to it. Nothing was done.",
+                    quoted(field)
+                ))
+                .advise("To replace the stored file, leave out the \"+\"."));
+            }
         }
         for field in misread {
             if self.has_file(backend, &stored[field], local).await? {
