@@ -21,7 +21,8 @@ use crate::session::Session;
 /// Serves `session` until its shim hangs up.
 pub async fn serve(session: Arc<Session>, lines: Lines, outbox: Outbox) {
     let handshake = session.recall(|memory| serde_json::from_value(memory.handshake.clone()?).ok());
-    let handler = handler::Handler::new(session.clone(), outbox.clone());
+    // Boxing each request's future spares rmcp and tokio from copying all of it ten times.
+    let handler = handler::Handler::new(session.clone(), outbox.clone()).into_dyn();
     let transport = transport::Transport {
         session,
         lines,
