@@ -119,6 +119,7 @@ fn a_file_is_never_dropped_in_silence() {
         json!({"extra": file("a", "a")}),
         json!({"sealed": [file("a", "a"), file("b", "b")]}),
         json!({"docs": {"name": "a", "content": "YQ=="}}),
+        json!({"extra": [1], "extra+": {}}),
     ];
     for data in misplaced {
         let item =

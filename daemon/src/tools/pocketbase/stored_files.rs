@@ -55,6 +55,8 @@ fn lost_fields(sent: &Value, record: &Value, is_whole: bool) -> Vec<String> {
             Some(stored) if uploads::has_file(value) => {
                 !holds_file_name(stored) || (stored.is_string() && value.get(1).is_some())
             }
+            // No field appends an object. Judging by what it holds would tell a mere writer that.
+            Some(_) if key.contains('+') => first.is_object(),
             Some(stored) => {
                 first.is_object() && (stored == "" || stored.as_array().is_some_and(Vec::is_empty))
             }
