@@ -30,6 +30,9 @@ type Context = RequestContext<RoleServer>;
 pub struct Handler {
     session: Arc<Session>,
     outbox: Outbox,
+    /// Calls start in the order of their arrival. A semaphore alone would let a newcomer run ahead
+    /// of one that has just been woken.
+    entrance: tokio::sync::Mutex<()>,
     places: Arc<Semaphore>,
     introduced: OnceCell<()>,
 }
@@ -39,6 +42,7 @@ impl Handler {
         Self {
             session,
             outbox,
+            entrance: Default::default(),
             places: Semaphore::new(CALLS_AT_ONCE).into(),
             introduced: OnceCell::new(),
         }
@@ -173,8 +177,10 @@ impl ServerHandler for Handler {
             }
         });
         let call = async {
+            let entrance = self.entrance.lock().await;
             self.meet_client(&context).await;
             let place = self.places.clone().acquire_owned().await;
+            drop(entrance);
             let arguments = request.arguments.unwrap_or_default();
             let result = self
                 .session

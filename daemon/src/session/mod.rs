@@ -244,6 +244,7 @@ impl Session {
             Target::Daemon => text("name").or_else(|| Some(self.active_name())),
             _ => text("project").or_else(|| Some(self.active_name())),
         };
+        let _place = (!earlier.is_empty()).then(|| self.turns.hold_place());
         turns::wait(earlier, reached).await;
         turn
     }

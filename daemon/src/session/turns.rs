@@ -33,6 +33,12 @@ impl Turns {
         });
         done.drop_guard()
     }
+
+    /// Keeps a later switch behind a call that is waiting, since the two may be woken in any order.
+    /// No project has this name, so no ordinary call waits for it.
+    pub fn hold_place(&self) -> DropGuard {
+        self.take(Some(""))
+    }
 }
 
 /// Waits for the switches among `earlier`, and then for the changes to the project that the call

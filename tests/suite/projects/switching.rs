@@ -198,6 +198,28 @@ fn a_switch_does_not_overtake_a_large_write() {
     assert_eq!((changes(&scene.red), changes(&scene.blue)), (0, 1));
 }
 
+#[test]
+fn a_switch_does_not_overtake_a_write_that_waits_behind_large_ones() {
+    let scene = two();
+    let own = scene.launch.envs(scene.blue.environment());
+    let large = json!({"collection": "books", "data": {"pages": vec![0; 1000]}});
+    let mut sent = 0;
+    // The later rounds are over the number of calls that run at once.
+    for small_writes in 1..50 {
+        // The workspace has chosen `red` already, so this session's switch takes no time.
+        let mut session = own.session();
+        let mut calls = vec![("create_document", large.clone()); 3];
+        calls.extend(vec![("create_document", new_row(None)); small_writes]);
+        sent += calls.len();
+        calls.push(("rebase_project_switch", json!({"name": "red"})));
+        let start = |(tool, arguments)| session.start_call(tool, arguments);
+        for id in Vec::from_iter(calls.into_iter().map(start)) {
+            session.finish_call(id).ok();
+        }
+    }
+    assert_eq!((changes(&scene.red), changes(&scene.blue)), (0, sent));
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn a_switch_does_not_overtake_a_write_that_waits_for_an_addition_or_looks_for_its_server() {
