@@ -170,6 +170,56 @@ fn a_change_that_cannot_be_stored_is_not_acknowledged() {
 }
 
 #[test]
+fn a_registry_that_is_restored_under_a_running_daemon_is_not_written_over() {
+    let sandbox = Sandbox::new();
+    let (launch, registry) = (sandbox.launch(), sandbox.state().join("registry"));
+    let backup = registry.with_extension("backup");
+    install_first_format(&sandbox);
+    fs::rename(&registry, &backup).unwrap();
+    let mut session = launch.session();
+    fs::rename(&backup, &registry).unwrap();
+
+    let addition = json!({"name": "new", "baseUrl": REMOTE});
+    let result = session.call("rebase_project_add", addition);
+    assert_contains!(result.failed(), "rebase-mcpd restart");
+    launch.run(&["restart"]).ok();
+    assert_contains!(listed(&launch, "production")["policy"], "read-only");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_change_does_not_go_to_a_database_that_a_copy_has_replaced() {
+    let sandbox = Sandbox::new();
+    let (launch, registry) = (sandbox.launch(), sandbox.state().join("registry"));
+    let mut session = launch.session();
+    session.add("first", REMOTE);
+    let backup = files_in(&registry);
+    fs::remove_dir_all(&registry).unwrap();
+    for (path, bytes) in backup {
+        write_file(path, bytes);
+    }
+
+    let addition = json!({"name": "second", "baseUrl": REMOTE});
+    let result = session.call("rebase_project_add", addition);
+    assert_contains!(result.failed(), "rebase-mcpd restart");
+    launch.run(&["restart"]).ok();
+    assert_eq!(listed(&launch, "first")["baseUrl"], REMOTE);
+}
+
+#[test]
+fn a_snapshot_that_is_damaged_but_still_json_is_not_believed() {
+    let sandbox = Sandbox::new();
+    let (launch, snapshot) = (sandbox.launch(), sandbox.state().join("registry.snapshot"));
+    install_first_format(&sandbox);
+    let before = listed(&launch, "production");
+    launch.run(&["stop"]).ok();
+    let text = fs::read_to_string(&snapshot).unwrap();
+    assert_contains!(text, "production.invalid");
+    write_file(&snapshot, text.replace("production.", "productiom."));
+    assert_eq!(listed(&launch, "production"), before);
+}
+
+#[test]
 fn the_registry_of_the_first_format_still_opens_and_takes_changes() {
     let sandbox = Sandbox::new();
     install_first_format(&sandbox);

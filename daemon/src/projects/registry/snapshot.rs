@@ -14,18 +14,15 @@ pub const REVISION_KEY: &[u8] = b"revision";
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Snapshot {
-    /// Of the database's files. There is none while they are open for changes.
-    pub checksum: Option<u32>,
+    /// Of the database's files and of the members below. There is none while the files are open.
+    checksum: Option<u32>,
     pub revision: u64,
     pub changes: Vec<Change>,
 }
 
 impl Snapshot {
-    pub fn take(database: &sled::Db, checksum: Option<u32>) -> anyhow::Result<Self> {
-        let mut snapshot = Self {
-            checksum,
-            ..Self::default()
-        };
+    pub fn take(database: &sled::Db, files: Option<u32>) -> anyhow::Result<Self> {
+        let mut snapshot = Self::default();
         for record in database.iter() {
             match record? {
                 (key, value) if key == REVISION_KEY => {
@@ -34,7 +31,18 @@ impl Snapshot {
                 (_, value) => snapshot.changes.push(serde_json::from_slice(&value)?),
             }
         }
+        snapshot.checksum = files.and_then(|files| snapshot.checksum_with(files));
         Ok(snapshot)
+    }
+
+    /// Whether it is whole, and was taken from files with this [`checksum`].
+    pub fn is_of(&self, files: u32) -> bool {
+        self.checksum.is_some() && self.checksum == self.checksum_with(files)
+    }
+
+    fn checksum_with(&self, files: u32) -> Option<u32> {
+        let covered = serde_json::to_vec(&(files, self.revision, &self.changes)).ok()?;
+        Some(crc32fast::hash(&covered))
     }
 
     pub fn load(path: &Path) -> Option<Self> {

@@ -9,6 +9,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
+use same_file::Handle;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
@@ -26,8 +27,11 @@ struct Stamp {
 
 pub struct Store {
     directory: PathBuf,
-    database: Option<sled::Db>,
+    /// With the file that it writes to.
+    database: Option<(sled::Db, Handle)>,
     revision: u64,
+    /// The stamp's revision as we last read or wrote it, which may lag behind the database's.
+    stamped: u64,
 }
 
 impl Store {
@@ -36,6 +40,7 @@ impl Store {
             directory,
             database: None,
             revision: 0,
+            stamped: 0,
         }
     }
 
@@ -76,18 +81,19 @@ impl Store {
     }
 
     pub fn write(&mut self, changes: &[Change]) -> anyhow::Result<()> {
+        // The change would wipe a restored store, go to a deleted file, or start a store that lacks
+        // all the earlier ones.
+        ensure!(
+            self.is_in_place(),
+            "{} has been moved, replaced or deleted; run `rebase-mcpd restart`",
+            self.directory.display()
+        );
         if self.revision == 0 {
             // Whatever is there is the remains of a first change that was never acknowledged.
             let _ = fs::remove_dir_all(self.database_path());
             fs::create_dir_all(&self.directory)?;
             self.write_stamp(0)?;
         }
-        // The change would go to a deleted file, or start a store that lacks all the earlier ones.
-        ensure!(
-            self.revision == 0 || self.database_path().join("db").exists(),
-            "{} has been moved or deleted; run `rebase-mcpd restart`",
-            self.directory.display()
-        );
         let revision = self.revision + 1;
         let mut batch = sled::Batch::default();
         batch.insert(REVISION_KEY, serde_json::to_vec(&revision)?);
@@ -98,14 +104,14 @@ impl Store {
             }
         }
         // After a failure sled stays failed, so the next change opens it again.
-        let database = match self.database.take() {
-            Some(database) => database,
-            None => config(&self.database_path()).open()?,
+        let (database, file) = match self.database.take() {
+            Some(open) => open,
+            None => (config(&self.database_path()).open()?, self.main_file()?),
         };
         database.apply_batch(batch)?;
         database.flush()?;
         // sled's flush is no fsync on Linux, and after a power cut the stamp must not be ahead.
-        let _ = File::open(self.database_path().join("db")).and_then(|file| file.sync_data());
+        let _ = file.as_file().sync_data();
         // A read-only policy has to hold even if the store is damaged before it is next read.
         if changes
             .iter()
@@ -113,7 +119,7 @@ impl Store {
         {
             let _ = Snapshot::take(&database, None).and_then(|now| now.save(&self.snapshot_path()));
         }
-        (self.database, self.revision) = (Some(database), revision);
+        (self.database, self.revision) = (Some((database, file)), revision);
         // The change is safe. A stamp that lags only notices damage later.
         if let Err(error) = self.write_stamp(revision) {
             crate::log::write(&format!("Cannot update the registry's stamp: {error:#}"));
@@ -121,16 +127,28 @@ impl Store {
         Ok(())
     }
 
+    fn is_in_place(&self) -> bool {
+        let has_file = match (&self.database, self.main_file()) {
+            (Some((_, open)), Ok(named)) => *open == named,
+            (_, named) => named.is_ok() || self.revision == 0,
+        };
+        has_file && (self.stamp()).is_ok_and(|stamp| stamp.revision == self.stamped)
+    }
+
+    fn main_file(&self) -> std::io::Result<Handle> {
+        Handle::from_path(self.database_path().join("db"))
+    }
+
     fn contents(&mut self, stamp: Stamp) -> anyhow::Result<Vec<Change>> {
         let is_current = |saved: &Snapshot| {
-            checksum(&self.database_path()).is_ok_and(|now| saved.checksum == Some(now))
+            checksum(&self.database_path()).is_ok_and(|files| saved.is_of(files))
                 && saved.revision >= stamp.revision
         };
         let snapshot = match Snapshot::load(&self.snapshot_path()).filter(is_current) {
             Some(saved) => saved,
             None => self.read_copy(&stamp)?,
         };
-        self.revision = snapshot.revision;
+        (self.revision, self.stamped) = (snapshot.revision, stamp.revision);
         Ok(snapshot.changes)
     }
 
@@ -164,7 +182,7 @@ impl Store {
         serde_json::from_slice(&bytes).context("format.json")
     }
 
-    fn write_stamp(&self, revision: u64) -> anyhow::Result<()> {
+    fn write_stamp(&mut self, revision: u64) -> anyhow::Result<()> {
         let draft = self.directory.join("format.json.new");
         let mut file = File::create(&draft)?;
         file.write_all(&serde_json::to_vec(&Stamp {
@@ -172,7 +190,9 @@ impl Store {
             revision,
         })?)?;
         file.sync_data()?;
-        Ok(fs::rename(draft, self.stamp_path())?)
+        fs::rename(draft, self.stamp_path())?;
+        self.stamped = revision;
+        Ok(())
     }
 
     fn stamp_path(&self) -> PathBuf {
