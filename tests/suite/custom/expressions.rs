@@ -112,7 +112,8 @@ fn no_expression_can_run_or_grow_without_bound() {
         "range(9)",
         "json[9:] in json",
         "json[9:]not in(json)",
-        "0x1in json",
+        "json[9:] ~ 0x1in json",
+        "[] + [1] in json",
         &hashed_again,
         &sliced_again,
     ] {
@@ -208,12 +209,29 @@ fn the_bounds_leave_room_for_real_work() {
             "[json.items|pluck('n')|contains(7), json.items[0].title|contains(' in *'), [1]|contains(2)]",
             json!([true, true, false]),
         ),
+        (
+            "[7 in json.items|pluck('n'), 'total' in json, 'x' not in 'x+', json.total in [1, 2]]",
+            json!([true, true, false, false]),
+        ),
         (&format!("0{}", " + json.total".repeat(100)), json!(100_000)),
     ];
     for (expression, wanted) in cases {
         let mut session = app.session(reshaping("response", &format!("({expression})")));
         assert_eq!(session.call("app_do_it", json!({})).json(), wanted);
     }
+}
+
+#[test]
+fn long_numbers_are_compared_without_being_copied() {
+    let app = App::new();
+    let (long, short) = ("9".repeat(1 << 20), "1e400,".repeat(100_000));
+    let reply = format!(r#"{{"long":{long},"short":[{short}1e401]}}"#);
+    let reply: Value = serde_json::from_str(&reply).unwrap();
+    app.mock.on("*", Response::json(200, reply));
+    let expression = "[json.long in json.short, json.short[0] in json.short]";
+    let mut session = app.session(reshaping("response", expression));
+    let result = session.call("app_do_it", json!({}));
+    assert_eq!(result.json(), json!([false, true]));
 }
 
 #[test]

@@ -9,7 +9,7 @@ use crate::backend::{Method, Payload, Reply, Request};
 use crate::results::{Failure, Outcome, Output, Paging, quoted};
 use crate::tools::{Answer, Call, plain_text};
 
-/// An expression runs on the daemon's one thread, and its input is parsed there.
+/// An expression's input becomes a tree, which takes many times the memory of its text.
 const LARGEST_REPLY: usize = 2 << 20;
 
 pub fn method(text: &str) -> Result<Method, String> {

@@ -11,6 +11,7 @@ pub fn check(source: &str) -> Result<(), String> {
         return Err(format!("it is over the limit of {LONGEST_SOURCE} bytes"));
     }
     let (mut rest, mut brackets, mut slice_colons) = (source, Vec::new(), 0);
+    let (mut has_in, mut has_plus) = (false, false);
     while let Some(first) = rest.chars().next() {
         let length = match first {
             '"' | '\'' => string_length(rest, first),
@@ -20,10 +21,10 @@ pub fn check(source: &str) -> Result<(), String> {
         (token, rest) = rest.split_at(length);
         match first {
             '*' => return Err("there is no * operator: multiply numbers with a|times(b)".into()),
-            // It walks its left side anew for each item on its right. `1in x` is two tokens.
-            'i' | '0'..='9' if token == "in" || (first != 'i' && token.ends_with("in")) => {
-                return Err("there is no in operator: write list|contains(value)".into());
-            }
+            'i' => has_in |= token == "in",
+            // `1in x` is two tokens.
+            '0'..='9' => has_in |= token.ends_with("in"),
+            '+' => has_plus = true,
             '(' | '[' | '{' => brackets.push(first),
             ')' | ']' | '}' => drop(brackets.pop()),
             ':' if brackets.last() == Some(&'[') => slice_colons += 1,
@@ -39,6 +40,10 @@ pub fn check(source: &str) -> Result<(), String> {
                 "it is over the limit of {MOST_SLICE_COLONS} colons in slices"
             ));
         }
+    }
+    // These two make lazy lists, and `in` walks its left side anew for each item on its right.
+    if has_in && (has_plus || slice_colons > 0) {
+        return Err("in cannot be used beside + or a slice: write list|contains(value)".into());
     }
     Ok(())
 }

@@ -1,8 +1,9 @@
 //! JSON to and from the values of an expression, with every number kept exact.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
-use minijinja::value::{Object, ObjectRepr, Value, ValueKind};
+use minijinja::value::{DynObject, Object, ObjectRepr, Value, ValueKind};
 use serde_json::{Map, Number, Value as Json};
 
 /// Room for the largest arguments that a frame can bring.
@@ -20,6 +21,12 @@ struct Digits(Number);
 impl Object for Digits {
     fn repr(self: &Arc<Self>) -> ObjectRepr {
         ObjectRepr::Plain
+    }
+
+    /// MiniJinja would print both for each comparison.
+    fn custom_cmp(self: &Arc<Self>, other: &DynObject) -> Option<Ordering> {
+        let other = other.downcast_ref::<Self>()?;
+        Some(self.0.as_str().cmp(other.0.as_str()))
     }
 
     fn render(self: &Arc<Self>, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
