@@ -161,6 +161,17 @@ fn a_function_gets_its_method_path_and_payload() {
 }
 
 #[test]
+fn a_get_says_that_it_left_its_payload_out() {
+    let (mut session, _rebase) = any_rebase();
+    for (payload, is_told) in [(json!({"n": 2}), true), (json!({}), false)] {
+        let call = json!({"name": "echo", "method": "GET", "payload": payload});
+        let result = session.call("invoke_function", call).ok();
+        assert_eq!(result.json()["method"], "GET");
+        assert_eq!(result.to_string().contains("without the payload"), is_told);
+    }
+}
+
+#[test]
 fn a_function_that_answers_nothing_or_plain_text_has_still_run() {
     let (mut session, rebase) = stand_in();
     let call = json!({"name": "restock"});

@@ -25,11 +25,7 @@ const NOT_OFFERED: [(&str, &str); 15] = [
 ];
 
 /// Inputs that Rebase's client sends, and that its server then reads as something else.
-const MISREAD: [&str; 3] = [
-    "list-where-in-null-item",
-    "storage-delete-other-bucket",
-    "fn-get-drops-payload",
-];
+const MISREAD: [&str; 2] = ["list-where-in-null-item", "storage-delete-other-bucket"];
 
 /// Requests of signing in, which no tool does.
 const SIGN_IN_REQUESTS: [&str; 6] = [

@@ -45,18 +45,27 @@ fn request(arguments: &Arguments) -> Result<Request, Failure> {
         method,
         format!("/api/functions/{}{separator}{path}", segment("name", name)?),
     );
-    match arguments.get("payload") {
-        Some(payload) if request.method != Method::GET => Ok(request.json(payload.clone())),
-        Some(payload) if *payload != json!({}) => Err(Failure::new(
-            "A GET has no body, so the function would run without the payload. Nothing was done.",
-        )
-        .advise("Put the values in `path`, as in ?weeks=2, or use another method.")),
-        _ => Ok(request),
+    Ok(match arguments.get("payload") {
+        Some(payload) if request.method != Method::GET => request.json(payload.clone()),
+        _ => request,
+    })
+}
+
+fn answer(call: &Call, reply: Reply) -> Outcome {
+    let outcome = whatever_it_said(call, reply);
+    let payload = call.arguments.get("payload");
+    if call.arguments.text("method") != "GET" || payload.is_none_or(|it| *it == json!({})) {
+        return outcome;
     }
+    let advice = "A GET has no body, so the function ran without the payload. To pass values, put \
+                  them in `path`, as in ?weeks=2, or use another method.";
+    outcome
+        .map(|output| output.advise(advice))
+        .map_err(|failure| failure.advise(advice))
 }
 
 /// A function may answer with anything, and has run all the same.
-fn answer(call: &Call, reply: Reply) -> Outcome {
+fn whatever_it_said(call: &Call, reply: Reply) -> Outcome {
     let reply = reply.successful()?;
     if reply.body.trim_ascii().is_empty() || reply.json::<serde::de::IgnoredAny>().is_ok() {
         return call.pass_on(reply);
