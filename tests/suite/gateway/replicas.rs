@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::thread;
 use std::time::Duration;
 
-use rebase_mcp_tests::gateway::{Connection, FORM, Page, Plan, encode, redirected};
-use rebase_mcp_tests::http::{Latch, Response, fetch};
+use rebase_mcp_tests::gateway::{App, Connection, FORM, Page, Plan, encode, redirected};
+use rebase_mcp_tests::http::{Latch, Response, fetch, fetch_json};
 use rebase_mcp_tests::postgres::Postgres;
 use rebase_mcp_tests::process::kill;
 use rebase_mcp_tests::{
@@ -46,7 +46,7 @@ fn any_replica_serves_any_step_and_none_races_a_refresh() {
     let code = &redirected(&Page::of(&second.authorize(&app, &[])).allow(&first, ADA, &[]))["code"];
     let connection = second.finish(&app, code);
     assert_refused(
-        &first.refresh(&rebase_mcp_tests::gateway::App::public("\0"), "x", &[]),
+        &first.refresh(&App::public("\0"), "x", &[]),
         401,
         "invalid_client",
     );
@@ -333,4 +333,37 @@ fn tls_is_verified_and_a_newer_store_is_left_alone() {
     let before = postgres.sql("TABLE rebase_mcp_gateway");
     assert_contains!(start(&url).err().unwrap(), "format 2");
     assert_eq!(postgres.sql("TABLE rebase_mcp_gateway"), before);
+}
+
+#[test]
+fn a_connection_in_the_first_format_still_works() {
+    let (postgres, (rebase, _)) = (Postgres::start(), strict_backend(Duration::ZERO));
+    postgres.sql(include_str!("../../fixtures/gateway-format-1.sql"));
+    // This backend never issued the stored login, so it is told what to renew that into.
+    let credentials = json!({"email": ADA, "password": RebaseStandIn::PASSWORD});
+    let url = rebase.url();
+    let login = fetch_json("POST", &format!("{url}/api/auth/login"), None, credentials);
+    rebase.on(REFRESH, Response::json(200, login.value()));
+    let gateway = plan(&postgres.url(), &url).start();
+
+    let grant = "a80c90f8d5781fb1ab281533260d1719";
+    let family = "kq4PB7hl8mCk4OApU39tUUH4vcT7ztqgJCX_zBRxS2M";
+    let connection = Connection {
+        app: App::public("mcp_64cd12963702ae341a17688ff323bedc"),
+        refresh_token: format!(
+            "mcp_rt_{grant}.{family}.yNB8_ZfNdX-zejp90NEXQExrW7Tl9iYjxA-AI28BQS4"
+        ),
+        ..gateway.bearing(&format!(
+            "mcp_at_{grant}.bfrQzoyFhwFLKOlM-GbGvB8jZ7b7e9I9HW__NeetlDo"
+        ))
+    };
+    assert_eq!(connection.status(), 200);
+    let mut requests = rebase.requests().into_iter();
+    let renewal = requests.find(|it| it.route() == REFRESH).unwrap();
+    assert_eq!(
+        renewal.json()["refreshToken"],
+        "rt+2RuDwnvMvQkuhDVrIb39pFNn1X6W7kzx="
+    );
+    let refreshed = connection.refreshed(&gateway);
+    assert_eq!((refreshed.status(), &*refreshed.scope), (200, "data:read"));
 }
