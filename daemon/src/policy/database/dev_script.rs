@@ -4,6 +4,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound::{Included, Unbounded};
 use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
 
 use super::sources::{Rank, Source, URL};
 use crate::environment::Environment;
@@ -38,7 +41,7 @@ pub fn sources(workspace: &Path, environment: &Environment) -> Vec<Source> {
         let name = if name == "--database-url" { URL } else { name };
         let value = expand(value, environment);
         if name.starts_with(URL) {
-            let variables = Environment::from_iter([(name.to_owned(), value.to_owned())]);
+            let variables = Environment::from_iter([(name.to_owned(), value)]);
             sources.push(source("the dev script".to_owned(), variables));
         } else if LOADERS.contains(&name) && value.contains("env") {
             files.extend(dunce::canonicalize(root.join(value)));
@@ -90,12 +93,15 @@ fn take_scripts<'a>(unread: &mut BTreeMap<&'a str, &'a str>, word: &str) -> Vec<
     texts.collect()
 }
 
-/// The value of a word that is all one variable: `$NAME`, `${NAME}` or `${NAME:-default}`.
-fn expand<'a>(word: &'a str, environment: &'a Environment) -> &'a str {
-    let Some(inner) = word.strip_prefix('$') else {
-        return word;
+/// `word` with each `$NAME`, `${NAME}` and `${NAME:-default}` replaced.
+fn expand(word: &str, environment: &Environment) -> String {
+    static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\$(?:([[:word:]]+)|\{([[:word:]]+)(?::-([^}]*))?\})").unwrap()
+    });
+    let value = |found: &Captures| {
+        let part = |number| found.get(number).map(|part| part.as_str());
+        let given = part(1).or(part(2)).and_then(|name| environment.get(name));
+        given.or(part(3)).unwrap_or_default().to_owned()
     };
-    let inner = inner.trim_matches(['{', '}']);
-    let (name, default) = inner.split_once(":-").unwrap_or((inner, ""));
-    environment.get(name).unwrap_or(default)
+    VARIABLE.replace_all(word, value).into()
 }
