@@ -122,6 +122,9 @@ impl Projects {
             let Ok(token) = token(path, name, &old) else {
                 continue;
             };
+            // Storing starts with a registry write, which a machine with no keychain would repeat at
+            // every start.
+            keychain.get(&old.name).await?;
             let place = self.store_token(&old.name, &token, keychain).await?;
             let moved = Entry {
                 token: Some(place.clone()),
