@@ -44,7 +44,7 @@ pub fn start(rows: usize) -> String {
         // Passes for a signed-in account, and for a new row.
         (
             "POST /",
-            json!({"value": "a.bin", "record": {"id": "me", "collectionId": "users", "collectionName": "users"}}),
+            json!({"value": "a_0123456789.bin", "record": {"id": "me", "collectionId": "users", "collectionName": "users"}}),
         ),
     ];
     let routes = Arc::new(routes.map(|(prefix, body)| {
