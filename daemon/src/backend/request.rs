@@ -44,6 +44,17 @@ pub enum Payload {
     Form(Value, Vec<Upload>),
 }
 
+impl Payload {
+    /// Its JSON, which is null if it has none, and its files.
+    pub(crate) fn parts(&self) -> (&Value, &[Upload]) {
+        match self {
+            Self::Empty => (&Value::Null, &[]),
+            Self::Json(body) => (body, &[]),
+            Self::Form(body, files) => (body, files),
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Upload {
     pub field: String,

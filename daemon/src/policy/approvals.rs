@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 
 use super::Binding;
 use super::changes::Record;
-use crate::backend::{Payload, Request};
+use crate::backend::Request;
 use crate::projects::Project;
 use crate::results::Failure;
 use crate::session::{Context, Session};
@@ -86,11 +86,7 @@ fn content_of(request: &Request) -> Value {
     let headers = request.headers.iter();
     let headers = headers
         .map(|(name, value)| format!("{name}: {}", String::from_utf8_lossy(value.as_bytes())));
-    let (body, files) = match &request.payload {
-        Payload::Empty => (&Value::Null, &[][..]),
-        Payload::Json(body) => (body, &[][..]),
-        Payload::Form(body, files) => (body, &files[..]),
-    };
+    let (body, files) = request.payload.parts();
     let files = files
         .iter()
         .map(|file| format!("{}: {}", file.field, file.name));

@@ -9,7 +9,7 @@ use std::collections::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::{batch, download, records};
-use crate::backend::{Backend, Method, Payload, Request, escape};
+use crate::backend::{Backend, Method, Request, escape};
 use crate::results::{Failure, quoted};
 use crate::session::Local;
 use crate::tools::plain_text;
@@ -160,11 +160,8 @@ impl Update<'_> {
 
 /// A request's values, and the names of its file parts.
 fn contents(request: &Request) -> (&Value, Vec<&str>) {
-    match &request.payload {
-        Payload::Empty => (&Value::Null, Vec::new()),
-        Payload::Json(body) => (body, Vec::new()),
-        Payload::Form(body, files) => (body, files.iter().map(|it| &*it.field).collect()),
-    }
+    let (body, files) = request.payload.parts();
+    (body, files.iter().map(|it| &*it.field).collect())
 }
 
 /// A view rule may look at the headers.
