@@ -6,7 +6,6 @@ use crate::backend::{BaseUrl, Kind};
 use crate::projects::{DEFAULT, NewProject, Source, check_name};
 use crate::results::{Failure, bare};
 use crate::session::Session;
-use crate::tools::projects::with_dev_server;
 
 #[derive(Serialize, Deserialize)]
 pub struct LoginTarget {
@@ -36,9 +35,10 @@ pub async fn target(
         ))
         .advise("Give it one with `rebase-mcpd project add --token`."));
     }
-    let known = match session.project(Some(if entry.is_some() { &name } else { DEFAULT })) {
+    let known_as = if entry.is_some() { &name } else { DEFAULT };
+    let known = match session.project(Some(known_as)) {
         Ok(project) if project.kind == Kind::PocketBase => {
-            Some(with_dev_server(session, project).await)
+            Some(session.with_dev_server(known_as, project).await)
         }
         _ => None,
     };

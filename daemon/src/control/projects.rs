@@ -13,7 +13,7 @@ use crate::policy::{self, Binding};
 use crate::projects::{DEFAULT, Entry, NewProject, upstream};
 use crate::results::Failure;
 use crate::session::Session;
-use crate::tools::projects::{register, with_dev_server};
+use crate::tools::projects::register;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -36,7 +36,7 @@ pub async fn rows(daemon: &Daemon, session: Option<&Session>) -> Vec<ProjectRow>
     if let Some(session) = session
         && let Ok(project) = session.project(Some(DEFAULT))
     {
-        default = Some(with_dev_server(session, project).await);
+        default = Some(session.with_dev_server(DEFAULT, project).await);
     }
     let default =
         default.filter(|project| project.url().is_some() || project.directory().is_some());

@@ -77,6 +77,18 @@ impl Session {
         Project::resolve(&name, Given::Entry(&entry), workspace, self.is_narrow())
     }
 
+    /// `project`, which was resolved as `name`, with its PocketBase dev server. That is unknown until it
+    /// is looked for.
+    pub async fn with_dev_server(&self, name: &str, project: Project) -> Project {
+        if !self.daemon.supervisor.look_for_pocketbase(&project).await {
+            return project;
+        }
+        // A later switch or addition may finish during the search, and must not retarget the caller.
+        let is_same = |now: &Project| now.identity() == project.identity();
+        let again = self.project(Some(name)).ok().filter(is_same);
+        again.unwrap_or(project)
+    }
+
     /// Makes `name` the active project of this session's workspace.
     pub async fn switch(&self, name: &str) -> Result<Project, Failure> {
         // A project that cannot be resolved must not become everyone's.

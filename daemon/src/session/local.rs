@@ -105,26 +105,16 @@ impl Caller for Arc<Session> {
             record: Mutex::default(),
             approved: Vec::new(),
         };
-        let supervisor = &self.daemon.supervisor;
         if call.tool.target == Target::Daemon {
             // These tools report on the active project, which they resolve for themselves.
             if let Ok(active) = self.project(None) {
-                supervisor.look_for_pocketbase(&active).await;
+                self.daemon.supervisor.look_for_pocketbase(&active).await;
             }
         } else {
             let name = call.project.clone().unwrap_or_else(|| self.active_name());
-            let mut project = self.project(Some(&name))?;
+            let project = self.project(Some(&name))?;
             local.surprise = self.surprise(&project, call.project.is_some());
-            // A later switch or addition may finish during the search, and must not retarget this call.
-            if supervisor.look_for_pocketbase(&project).await {
-                let is_same = |now: &Project| now.identity() == project.identity();
-                project = self
-                    .project(Some(&name))
-                    .ok()
-                    .filter(is_same)
-                    .unwrap_or(project);
-            }
-            local.project = Some(project);
+            local.project = Some(self.with_dev_server(&name, project).await);
         }
         Ok(local)
     }

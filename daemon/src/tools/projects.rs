@@ -124,8 +124,9 @@ fn listing(session: &Session) -> Vec<Value> {
 }
 
 async fn switch(call: &Call, local: &Local) -> Outcome {
-    let project = local.session.switch(call.arguments.text("name")).await?;
-    let project = with_dev_server(&local.session, project).await;
+    let name = call.arguments.text("name");
+    let project = local.session.switch(name).await?;
+    let project = local.session.with_dev_server(name, project).await;
     let mut notes = Vec::new();
     if !local
         .session
@@ -190,19 +191,7 @@ pub async fn register(
         .project(Some(&name))
         .map_err(|failure| failure.advise("The project is registered all the same."))?;
     session.learn(&project);
-    Ok((with_dev_server(session, project).await, notes))
-}
-
-/// `project` as a call would find it. A PocketBase dev server is unknown until it is looked for.
-pub async fn with_dev_server(session: &Session, project: Project) -> Project {
-    let supervisor = &session.daemon.supervisor;
-    if !supervisor.look_for_pocketbase(&project).await {
-        return project;
-    }
-    let again = session.project(Some(&project.name)).ok();
-    again
-        .filter(|again| again.identity() == project.identity())
-        .unwrap_or(project)
+    Ok((session.with_dev_server(&name, project).await, notes))
 }
 
 async fn remove(call: &Call, local: &Local) -> Outcome {

@@ -6,7 +6,6 @@ use crate::projects::{Credential, Project, TokenPlace, upstream, variables};
 use crate::results::bare;
 use crate::session::Session;
 use crate::supervisor;
-use crate::tools::projects::with_dev_server;
 
 pub async fn diagnose(session: &Session) -> Vec<Finding> {
     let (daemon, context) = (&session.daemon, &session.context);
@@ -15,8 +14,9 @@ pub async fn diagnose(session: &Session) -> Vec<Finding> {
         Vec::from_iter(warnings.map(|warning| {
             Finding::warning("settings", warning, "Correct or unset the variable.")
         }));
-    let project = match session.project(None) {
-        Ok(project) => Ok(with_dev_server(session, project).await),
+    let name = session.active_name();
+    let project = match session.project(Some(&name)) {
+        Ok(project) => Ok(session.with_dev_server(&name, project).await),
         failure => failure,
     };
     match &project {
